@@ -1,0 +1,11 @@
+millrace_library(alloc
+  SOURCES codec.cpp frame.cpp key.cpp log.cpp page_pool.cpp pages.cpp value.cpp
+  PUBLIC fmt::fmt Threads::Threads
+  PRIVATE spdlog::spdlog PkgConfig::xxhash)
+
+if(MILLRACE_SANITIZE)
+  target_sources(millrace_alloc PRIVATE arena_sanitized.cpp)
+else()
+  target_sources(millrace_alloc PRIVATE arena.cpp)
+  target_link_libraries(millrace_alloc PUBLIC PkgConfig::jemalloc)
+endif()

@@ -1,0 +1,84 @@
+#include "alloc/arena.h"
+
+#include <fmt/core.h>
+#include <jemalloc/jemalloc.h>
+
+#include <deque>
+#include <mutex>
+#include <system_error>
+
+namespace millrace {
+namespace {
+
+struct BindingHooks {
+  extent_hooks_t table;  // First, so that a hook finds the rest from its table.
+  extent_hooks_t* defaults;
+  unsigned node;
+};
+
+void* allocate_bound_extent(extent_hooks_t* table, void* address, size_t size, size_t alignment,
+                            bool* zero, bool* commit, unsigned arena) {
+  const auto& hooks = *reinterpret_cast<BindingHooks*>(table);
+  // Committing later would map the range anew and drop its binding.
+  *commit = true;
+  void* const extent =
+      hooks.defaults->alloc(hooks.defaults, address, size, alignment, zero, commit, arena);
+  if (extent != nullptr) bind_memory(extent, size, hooks.node);
+  return extent;
+}
+
+void check(int error, const std::string& name) {
+  if (error != 0) throw std::system_error(error, std::generic_category(), "jemalloc " + name);
+}
+
+template <typename Result>
+Result read_control(const std::string& name, void* argument = nullptr, size_t argument_size = 0) {
+  Result result{};
+  size_t size = sizeof(result);
+  check(mallctl(name.c_str(), static_cast<void*>(&result), &size, argument, argument_size), name);
+  return result;
+}
+
+template <typename Setting>
+void write_control(const std::string& name, Setting setting) {
+  check(mallctl(name.c_str(), nullptr, nullptr, &setting, sizeof(setting)), name);
+}
+
+unsigned create_bound_arena(unsigned node) {
+  // Never destroyed: jemalloc calls the hooks until the process is gone.
+  static auto& all_hooks = *new std::deque<BindingHooks>;
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+
+  auto* const defaults = read_control<extent_hooks_t*>("arena.0.extent_hooks");
+  extent_hooks_t* table = &all_hooks.emplace_back(BindingHooks{*defaults, defaults, node}).table;
+  table->alloc = allocate_bound_extent;
+  table->decommit = nullptr;
+  return read_control<unsigned>("arenas.create", static_cast<void*>(&table), sizeof(void*));
+}
+
+}  // namespace
+
+bool uses_jemalloc() { return true; }
+
+void adopt_own_arena(NumaNode node, bool keep_pages) {
+  const unsigned arena = node && can_bind_memory(*node) ? create_bound_arena(*node)
+                                                        : read_control<unsigned>("arenas.create");
+  if (keep_pages) write_control<ssize_t>(fmt::format("arena.{}.dirty_decay_ms", arena), -1);
+  write_control("thread.arena", arena);
+  // The thread's cache still holds blocks of the arena that it had before.
+  mallctl("thread.tcache.flush", nullptr, nullptr, nullptr, 0);
+}
+
+std::optional<unsigned> arena_of(const void* block) {
+  return read_control<unsigned>("arenas.lookup", static_cast<void*>(&block), sizeof(block));
+}
+
+uint64_t bytes_allocated_by_this_thread() {
+  uint64_t bytes = 0;
+  size_t size = sizeof(bytes);
+  mallctl("thread.allocated", &bytes, &size, nullptr, 0);
+  return bytes;
+}
+
+}  // namespace millrace

@@ -1,0 +1,14 @@
+// Messages for the operator, on standard error. Never called on the steady data path.
+#pragma once
+
+#include <string_view>
+
+namespace millrace::log {
+
+void info(std::string_view message);
+void warn(std::string_view message);
+
+/// Warns only the first time that this process meets `topic`.
+void warn_once(std::string_view topic, std::string_view message);
+
+}  // namespace millrace::log

@@ -1,0 +1,48 @@
+# millrace_library(NAME SOURCES ... [PUBLIC libs] [PRIVATE libs]) defines millrace_NAME.
+function(millrace_library name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
+  add_library(millrace_${name} STATIC ${ARG_SOURCES})
+  target_include_directories(millrace_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(millrace_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+endfunction()
+
+# millrace_test(NAME SOURCES ... LIBS ... [LABEL slow]) defines NAME_test, a CTest test a case.
+function(millrace_test name)
+  cmake_parse_arguments(ARG "" "LABEL" "SOURCES;LIBS" ${ARGN})
+  if(NOT ARG_LABEL)
+    set(ARG_LABEL quick)
+  endif()
+  add_executable(${name}_test ${ARG_SOURCES})
+  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(${name}_test PRIVATE MILLRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  # Optimising test code costs more time than it saves.
+  target_compile_options(${name}_test PRIVATE -O1)
+  target_link_libraries(${name}_test PRIVATE ${ARG_LIBS} GTest::gmock GTest::gtest_main)
+  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+                       PROPERTIES TIMEOUT 180 LABELS ${ARG_LABEL})
+endfunction()
+
+# millrace_benchmark(NAME SOURCES ... LIBS ...) defines NAME_bench.
+function(millrace_benchmark name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LIBS" ${ARGN})
+  add_executable(${name}_bench ${ARG_SOURCES})
+  target_link_libraries(${name}_bench PRIVATE ${ARG_LIBS} benchmark::benchmark_main)
+endfunction()
+
+# millrace_fuzzer(NAME SOURCES ... LIBS ...) defines NAME_fuzz. Without MILLRACE_FUZZ it is only
+# compiled, which keeps it from rotting and lets the linters see it.
+function(millrace_fuzzer name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LIBS" ${ARGN})
+  if(MILLRACE_FUZZ)
+    add_executable(${name}_fuzz ${ARG_SOURCES})
+    target_link_options(${name}_fuzz PRIVATE -fsanitize=fuzzer)
+    set_target_properties(${name}_fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
+    if(NOT TARGET fuzzers)
+      add_custom_target(fuzzers)
+    endif()
+    add_dependencies(fuzzers ${name}_fuzz)
+  else()
+    add_library(${name}_fuzz OBJECT ${ARG_SOURCES})
+  endif()
+  target_link_libraries(${name}_fuzz PRIVATE ${ARG_LIBS})
+endfunction()

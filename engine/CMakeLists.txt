@@ -1,0 +1,5 @@
+add_subdirectory(api)
+add_subdirectory(channel)
+add_subdirectory(components)
+add_subdirectory(runtime)
+add_subdirectory(cli)

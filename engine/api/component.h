@@ -1,0 +1,42 @@
+// Declaring a component: once, with its options, outputs and factory.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "engine/api/bolt.h"
+#include "engine/api/spout.h"
+#include "topo/paths.h"
+#include "topo/spec.h"
+
+namespace millrace {
+
+using topo::ComponentSpec;
+using topo::Diagnostics;
+using topo::expand_input_path;
+using topo::in_quotes;
+using topo::Options;
+using topo::OptionSpec;
+using topo::OptionType;
+using topo::Role;
+using topo::StreamSpec;
+
+/// Makes the tasks of one configured component, each on the thread that will run it. Several
+/// threads may call it at once.
+struct TaskFactory {
+  std::function<std::unique_ptr<Spout>()> make_spout{};
+  std::function<std::unique_ptr<Bolt>()> make_bolt{};
+  /// For a spout whose input is finite and can be reread: text that changes if the input does.
+  std::optional<std::string> input_identity{};
+};
+
+struct ComponentType {
+  ComponentSpec spec;
+  /// Called once on the component's node, before any task starts. It may read, but not write.
+  /// Throws FatalError for what the user must correct.
+  std::function<TaskFactory(const Options&)> configure;
+};
+
+}  // namespace millrace

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "engine/api/collector.h"
+#include "engine/api/error.h"
+#include "engine/api/tuple.h"
+#include "net/file_descriptor.h"
+#include "net/reactor.h"
+#include "topo/graph.h"
+
+namespace millrace {
+
+using Io = net::Reactor;
+using IoOperation = net::Operation;
+using net::FileDescriptor;
+using net::kNoOffset;
+using TaskRange = topo::Range;
+
+/// A task's view of the engine. It outlives the task, and only the task's own thread may use it.
+class TaskContext {
+ public:
+  virtual ~TaskContext() = default;
+
+  virtual const std::string& component() const = 0;
+  virtual TaskId task_id() const = 0;
+  /// From 0 to task_count() - 1.
+  virtual uint32_t task_index() const = 0;
+  virtual uint32_t task_count() const = 0;
+  /// These two throw std::out_of_range for an unknown name.
+  virtual TaskRange tasks_of(std::string_view component) const = 0;
+  virtual StreamId stream(std::string_view name) const = 0;
+  virtual std::span<const InputStream> inputs() const = 0;
+
+  /// Whether spouts get `ack` and `fail`. If not, they need keep nothing for replay.
+  virtual bool is_tracked() const = 0;
+  /// Whether this run continues an earlier one, whose output must be kept.
+  virtual bool is_resuming() const = 0;
+  /// What Spout::save_position last stored, in a run that resumes.
+  virtual std::optional<std::string> stored_position() const = 0;
+
+  /// The time at the start of the current batch of work.
+  virtual Instant now() const = 0;
+  /// Calls `tick` each `period`, or later while the task's output is congested.
+  virtual void every(Duration period, std::function<void()> tick) = 0;
+  /// Keeps the core from sleeping past `when`. Call it again from each `next` or `finish` that
+  /// returns `waiting`.
+  virtual void wake_at(Instant when) = 0;
+
+  /// Asynchronous files and pipes. Operations in flight are cancelled before a task is destroyed.
+  virtual Io& io() = 0;
+  /// A bolt's own back-pressure: while paused, it gets no tuple after the current one.
+  virtual void pause_input() = 0;
+  virtual void resume_input() = 0;
+};
+
+}  // namespace millrace

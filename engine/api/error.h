@@ -1,0 +1,21 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "topo/diagnostics.h"
+
+namespace millrace {
+
+using topo::Location;
+
+/// Ends the run with `FILE:LINE: problem; remedy`, acknowledging nothing more. Throw it where a
+/// replay cannot help. Any other exception from `execute` fails only that tuple.
+class FatalError : public std::runtime_error {
+ public:
+  FatalError(Location where, std::string problem, std::string remedy)
+      : std::runtime_error(topo::to_string(
+            {topo::Severity::error, std::move(where), std::move(problem), std::move(remedy)})) {}
+};
+
+}  // namespace millrace

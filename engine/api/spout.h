@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+
+#include "engine/api/collector.h"
+#include "engine/api/context.h"
+
+namespace millrace {
+
+enum class Next : uint8_t {
+  more,       // Call again at once.
+  idle,       // Nothing now; ask again within milliseconds.
+  waiting,    // Nothing until I/O completes, an ack or fail comes, or the time given to wake_at.
+  exhausted,  // The input has ended. `next` is called again only after a `fail`.
+};
+
+enum class PositionOf : uint8_t {
+  settled,  // The oldest tuple that is not acked.
+  emitted,  // Past all that was emitted, or else the oldest tuple that ever failed and is not
+            // acked.
+};
+
+/// A source of tuples. All calls come on one thread, one at a time, and none may block.
+class Spout {
+ public:
+  virtual ~Spout() = default;
+
+  virtual void open(TaskContext& /*context*/) {}
+  virtual Next next(SpoutCollector& out) = 0;
+  virtual void ack(MessageId /*id*/) {}
+  /// The tuple's tree failed or timed out. To replay it, emit it again from `next`.
+  virtual void fail(MessageId /*id*/) {}
+  /// The run is stopping. Emit what was taken from the input and could not be read again, then
+  /// return Next::exhausted. A spout that returns false here gets no further `next`.
+  virtual bool begin_stop() { return false; }
+  /// Appends where a later run should go on from. Appends nothing if the input cannot be reread.
+  virtual void save_position(PositionOf /*which*/, std::string& /*to*/) const {}
+  virtual void close() {}
+};
+
+}  // namespace millrace

@@ -1,0 +1,70 @@
+// What the runtime sees of a channel: a bolt that puts and, for each subscriber, a spout that
+// takes.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "alloc/pages.h"
+#include "engine/api/component.h"
+
+namespace millrace::channel {
+
+struct Setup {
+  std::string name;
+  Options options;
+  std::vector<std::string> fields;
+  /// A lasting name for each subscriber. Each reads everything.
+  std::vector<std::string> readers;
+  NumaNode numa_node;
+  bool fresh = false;  // Discard what earlier runs stored.
+};
+
+/// What earlier runs left in a channel.
+struct History {
+  bool started = false;
+  bool finished = false;  // The last run got to its end, on every node.
+  /// What ChannelWriter::store committed.
+  std::map<std::string, std::string> notes;
+  /// By reader: whether it has consumed anything since a run last finished.
+  std::vector<bool> consumed;
+};
+
+class ChannelWriter : public Bolt {
+ public:
+  /// Keeps a small note, such as a source's position. It becomes durable with the tuples put before
+  /// it, and never sooner. May be called from `prepare` onwards.
+  virtual void store(std::string_view key, std::string_view note) = 0;
+  /// While set, tuples have come whose position has not. The writer puts off its commit, as far as
+  /// its buffer allows, so that they share one.
+  virtual void expect_note(bool expected) = 0;
+  /// Payloads copied into the channel.
+  virtual uint64_t staging_copies() const = 0;
+};
+
+/// Opened and destroyed on the main thread. Its writer and readers all run on one core.
+class Channel {
+ public:
+  virtual ~Channel() = default;
+
+  virtual History history() const = 0;
+  virtual std::unique_ptr<ChannelWriter> make_writer() = 0;
+  /// Exhausted once the writer has finished and all has been taken.
+  virtual std::unique_ptr<Spout> make_reader(size_t reader) = 0;
+  /// Blocks until the readers' progress, and whether the whole run `finished`, are durable. Called
+  /// on the main thread after a clean end or stop, when the writer and readers are gone.
+  virtual void close(bool finished) = 0;
+};
+
+struct ChannelType {
+  ComponentSpec spec;
+  /// Locks and recovers the channel's store, and may block. Throws FatalError.
+  std::function<std::unique_ptr<Channel>(const Setup&)> open;
+};
+
+std::vector<ChannelType> built_in_channels();
+
+}  // namespace millrace::channel

@@ -1,0 +1,3 @@
+millrace_library(topo
+  SOURCES options.cpp
+  PRIVATE fmt::fmt yaml-cpp PkgConfig::hwloc PkgConfig::xxhash)

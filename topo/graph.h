@@ -1,0 +1,117 @@
+// The validated topology. Every reader produces one, and it is the same on every node.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "topo/spec.h"
+
+namespace millrace::topo {
+
+inline constexpr uint32_t kMaxNodes = 64;
+inline constexpr uint32_t kMaxComponents = 1024;
+inline constexpr uint32_t kMaxEdges = 4096;
+inline constexpr uint32_t kMaxExecutors = 4096;
+inline constexpr uint32_t kMaxTasks = 32768;
+inline constexpr uint32_t kMaxLanes = 65536;  // Pairs of executors, summed over the edges.
+inline constexpr uint32_t kMaxFields = 1024;
+
+enum class Guarantee : uint8_t { at_most_once, at_least_once };
+enum class IdlePolicy : uint8_t { adaptive, spin };
+enum class Grouping : uint8_t {
+  shuffle,
+  fields,
+  all,
+  global,
+  none,
+  direct,
+  local_or_shuffle,
+  partial_key,
+};
+
+std::string_view name_of(Guarantee guarantee);
+std::string_view name_of(IdlePolicy policy);
+std::string_view name_of(Grouping grouping);
+std::string_view name_of(Role role);
+
+struct Address {
+  uint32_t ipv4 = 0;  // Host byte order.
+  uint16_t port = 0;  // Of the node's first core; the others follow it.
+};
+
+struct Node {
+  std::string name;
+  Location where{};
+  std::optional<Address> address{};
+  std::string device{};  // Empty: joined to its peers by memif.
+  IdlePolicy idle = IdlePolicy::adaptive;
+  std::vector<unsigned> cores{};  // OS indexes; empty leaves the choice to the plan.
+};
+
+/// Consecutive ids, or consecutive positions in one of the graph's vectors.
+struct Range {
+  uint32_t first = 0;
+  uint32_t count = 0;
+
+  uint32_t end() const { return first + count; }
+  bool contains(uint32_t id) const { return id - first < count; }
+};
+
+struct Component {
+  std::string name;
+  Location where{};
+  std::shared_ptr<const ComponentSpec> spec{};
+  Options options{};
+  std::vector<StreamSpec> outputs{};
+  uint32_t node = 0;
+  std::vector<unsigned> cores{};
+  Range tasks{};      // Task ids start at 1.
+  Range executors{};  // Positions in Graph::executors.
+  /// Components that can reach each other share a number; nothing for one in no cycle.
+  std::optional<uint32_t> cycle{};
+};
+
+/// Tasks of one component that run on one core.
+struct Executor {
+  uint32_t component = 0;
+  Range tasks{};
+};
+
+struct Edge {
+  uint32_t from = 0;
+  uint32_t stream = 0;  // Position in the outputs of `from`.
+  uint32_t to = 0;
+  Grouping grouping = Grouping::shuffle;
+  std::vector<uint32_t> key_fields{};  // Positions in the stream's fields.
+  /// Closes a cycle. Exactly the edges with from >= to.
+  bool is_back_edge = false;
+  Location where{};
+};
+
+/// The keys under `config`.
+struct Settings {
+  std::chrono::nanoseconds message_timeout = std::chrono::seconds(30);
+  uint32_t max_pending = 4096;  // Unsettled roots of one spout task.
+  std::chrono::nanoseconds stop_timeout = std::chrono::seconds(10);
+  std::chrono::nanoseconds peer_timeout = std::chrono::seconds(10);
+};
+
+struct Graph {
+  std::string name;
+  std::string file;
+  Guarantee guarantee = Guarantee::at_least_once;
+  Settings settings;
+  std::vector<Node> nodes;            // At least one: without `nodes`, one named "local".
+  std::vector<Component> components;  // Upstream first, back edges aside.
+  std::vector<Edge> edges;
+  std::vector<Executor> executors;
+};
+
+/// Equal on two nodes only if they agree on all that decides where a tuple goes and what it holds.
+uint64_t fingerprint(const Graph& graph);
+
+}  // namespace millrace::topo

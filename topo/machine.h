@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+struct hwloc_topology;
+
+namespace millrace::topo {
+
+struct Cpu {
+  unsigned os_index = 0;
+  unsigned numa_node = 0;  // OS index.
+  unsigned core = 0;       // Hardware threads of one physical core share it.
+  unsigned cache = 0;      // CPUs under one last-level cache share it.
+  /// In the process's CPU mask. Others, such as isolated CPUs, are used only when named.
+  bool in_mask = true;
+};
+
+/// A host as hwloc sees it. The factories throw std::runtime_error with a message for the user.
+class Machine {
+ public:
+  /// Call it before DPDK starts or any thread is pinned, while the CPU mask is the user's.
+  static Machine discover();
+  static Machine from_xml(const std::string& path);
+  /// An hwloc synthetic description, such as "pack:2 node:1 core:4 pu:2".
+  static Machine synthetic(const std::string& description);
+
+  const std::vector<Cpu>& cpus() const { return cpus_; }
+  /// The cgroup's CPU quota, in CPUs.
+  std::optional<double> quota() const { return quota_; }
+
+  /// Pins the calling thread. Throws if the kernel refuses, or if this is not the running host.
+  void pin_this_thread(unsigned os_index) const;
+
+ private:
+  std::shared_ptr<hwloc_topology> topology_;
+  std::vector<Cpu> cpus_;
+  std::optional<double> quota_;
+};
+
+}  // namespace millrace::topo

@@ -1,0 +1,22 @@
+// The files that a topology names.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "topo/diagnostics.h"
+#include "topo/graph.h"
+
+namespace millrace::topo {
+
+/// What an input_path names, in byte order: itself if it exists or is -, or else its glob's
+/// matches.
+std::vector<std::string> expand_input_path(const std::string& pattern);
+
+/// Reports, with `severity`, each path of `node` (or of every node) that would fail in a run.
+/// Opens and writes nothing.
+void check_paths(const Graph& graph, std::optional<uint32_t> node, Severity severity,
+                 Diagnostics& diagnostics);
+
+}  // namespace millrace::topo

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "topo/diagnostics.h"
+#include "topo/graph.h"
+#include "topo/spec.h"
+
+namespace millrace::topo {
+
+/// The values of `--set`.
+using Variables = std::map<std::string, std::string, std::less<>>;
+
+/// Reads and validates Millrace YAML. Returns nothing exactly when it reported an error.
+std::optional<Graph> read_yaml(std::string_view text, const std::string& file_name,
+                               const Variables& variables, const Catalog& catalog,
+                               Diagnostics& diagnostics);
+
+std::optional<Graph> read_yaml_file(const std::string& path, const Variables& variables,
+                                    const Catalog& catalog, Diagnostics& diagnostics);
+
+}  // namespace millrace::topo
