@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -8,9 +9,13 @@
 
 namespace millrace::topo {
 
+inline constexpr size_t kMaxDiagnostics = 100;
+
 struct Location {
   std::string file{};
   int line = 0;  // From 1; 0 means the file as a whole.
+
+  bool operator==(const Location&) const = default;
 };
 
 enum class Severity : uint8_t { warning, error };
@@ -20,6 +25,8 @@ struct Diagnostic {
   Location where;
   std::string problem;
   std::string remedy;
+
+  bool operator==(const Diagnostic&) const = default;
 };
 
 /// `FILE:LINE: what is wrong; what to write instead`, on one line.
@@ -33,15 +40,24 @@ class Diagnostics {
   void warning(Location where, std::string problem, std::string remedy);
 
   bool has_errors() const;
-  /// In line order.
+  /// Grows with each error reported, repeats included: compare it before and after a step.
+  size_t error_count() const { return errors_; }
+  /// Whether further problems go unlisted, so that looking for their remedies is wasted.
+  bool is_full() const { return overflowed_; }
+  /// In line order, without repeats. Past kMaxDiagnostics, one more says that the list is cut.
   std::vector<Diagnostic> all() const;
 
  private:
   std::vector<Diagnostic> found_;
+  size_t errors_ = 0;
+  bool overflowed_ = false;
 };
 
 /// The user's text in single quotes, shortened and with control characters escaped.
 std::string in_quotes(std::string_view text);
+
+/// The choice that `typed` is most likely a misspelling of.
+std::optional<std::string> nearest(std::string_view typed, std::span<const std::string> choices);
 
 /// A remedy for a misspelt name: "did you mean 'x'?", or else the choices.
 std::string suggest(std::string_view typed, std::span<const std::string> choices);

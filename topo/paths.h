@@ -11,7 +11,7 @@
 namespace millrace::topo {
 
 /// What an input_path names, in byte order: itself if it exists or is -, or else its glob's
-/// matches.
+/// matches other than directories.
 std::vector<std::string> expand_input_path(const std::string& pattern);
 
 /// Reports, with `severity`, each path of `node` (or of every node) that would fail in a run.

@@ -1,0 +1,20 @@
+// Small helpers for the text that users type.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace millrace::topo {
+
+/// Bytes in the first character of non-empty `text`; 0 if it is not valid UTF-8.
+size_t utf8_length(std::string_view text);
+
+std::string lowered(std::string_view text);
+/// In lower case and without - and _, so that partial-key, PARTIAL_KEY and partialKey are equal.
+std::string folded(std::string_view text);
+std::string_view trimmed(std::string_view text);
+
+/// "1 task", "2 tasks".
+std::string counted(size_t count, std::string_view noun);
+
+}  // namespace millrace::topo
