@@ -61,6 +61,7 @@ class Reactor {
   /// With nothing to submit or reap, it makes no system call.
   virtual size_t poll() = 0;
   /// Submits, then blocks until something completes, the doorbell rings or `at_most` has passed.
+  /// A signal may end it sooner.
   virtual void sleep(Duration at_most) = 0;
   /// Cancels what can be cancelled and waits for the rest. Runs no callback, now or later.
   virtual void shut_down() = 0;
