@@ -104,6 +104,11 @@ void Diagnostics::warning(Location where, std::string problem, std::string remed
   add({Severity::warning, std::move(where), std::move(problem), std::move(remedy)});
 }
 
+void Diagnostics::unknown(Location where, std::string problem, std::string_view typed,
+                          std::span<const std::string> choices) {
+  error(std::move(where), std::move(problem), is_full() ? "" : suggest(typed, choices));
+}
+
 bool Diagnostics::has_errors() const { return errors_ > 0; }
 
 std::vector<Diagnostic> Diagnostics::all() const {

@@ -38,6 +38,9 @@ class Diagnostics {
   void add(Diagnostic diagnostic);
   void error(Location where, std::string problem, std::string remedy);
   void warning(Location where, std::string problem, std::string remedy);
+  /// An error for a misspelt name, with `suggest` as its remedy.
+  void unknown(Location where, std::string problem, std::string_view typed,
+               std::span<const std::string> choices);
 
   bool has_errors() const;
   /// Grows with each error reported, repeats included: compare it before and after a step.

@@ -41,6 +41,8 @@ std::string_view name_of(Role role);
 struct Address {
   uint32_t ipv4 = 0;  // Host byte order.
   uint16_t port = 0;  // Of the node's first core; the others follow it.
+
+  bool operator==(const Address&) const = default;
 };
 
 struct Node {
@@ -50,6 +52,7 @@ struct Node {
   std::string device{};  // Empty: joined to its peers by memif.
   IdlePolicy idle = IdlePolicy::adaptive;
   std::vector<unsigned> cores{};  // OS indexes; empty leaves the choice to the plan.
+  Location cores_where{};
 };
 
 /// Consecutive ids, or consecutive positions in one of the graph's vectors.
@@ -73,6 +76,7 @@ struct Component {
   Range executors{};  // Positions in Graph::executors.
   /// Components that can reach each other share a number; nothing for one in no cycle.
   std::optional<uint32_t> cycle{};
+  Location cores_where{};
 };
 
 /// Tasks of one component that run on one core.

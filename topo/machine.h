@@ -27,6 +27,9 @@ class Machine {
   /// An hwloc synthetic description, such as "pack:2 node:1 core:4 pu:2".
   static Machine synthetic(const std::string& description);
 
+  /// The same machine as a process with this CPU mask and quota would see it.
+  Machine limited_to(const std::vector<unsigned>& mask, std::optional<double> quota) const;
+
   const std::vector<Cpu>& cpus() const { return cpus_; }
   /// The cgroup's CPU quota, in CPUs.
   std::optional<double> quota() const { return quota_; }
@@ -35,9 +38,12 @@ class Machine {
   void pin_this_thread(unsigned os_index) const;
 
  private:
+  explicit Machine(std::shared_ptr<hwloc_topology> loaded);
+
   std::shared_ptr<hwloc_topology> topology_;
   std::vector<Cpu> cpus_;
   std::optional<double> quota_;
+  bool is_this_host_ = false;
 };
 
 }  // namespace millrace::topo

@@ -14,6 +14,9 @@ namespace millrace::topo {
 /// matches other than directories.
 std::vector<std::string> expand_input_path(const std::string& pattern);
 
+/// A remedy for a path that does not exist: "did you mean 'x'?", if its directory has the like.
+std::string suggest_path(const std::string& path);
+
 /// Reports, with `severity`, each path of `node` (or of every node) that would fail in a run.
 /// Opens and writes nothing.
 void check_paths(const Graph& graph, std::optional<uint32_t> node, Severity severity,

@@ -1,5 +1,6 @@
 #include "topo/text.h"
 
+#include <algorithm>
 #include <array>
 
 namespace millrace::topo {
@@ -39,6 +40,24 @@ std::string_view trimmed(std::string_view text) {
   const size_t first = text.find_first_not_of(kSpace);
   if (first == std::string_view::npos) return {};
   return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> pieces(1);
+  for (const char c : text) {
+    if (c == separator) {
+      pieces.emplace_back();
+    } else {
+      pieces.back() += c;
+    }
+  }
+  return pieces;
+}
+
+bool is_identifier(std::string_view text) {
+  return !text.empty() && std::ranges::all_of(folded(text), [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '.';
+  });
 }
 
 std::string counted(size_t count, std::string_view noun) {

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace millrace::topo {
 
@@ -13,6 +14,11 @@ std::string lowered(std::string_view text);
 /// In lower case and without - and _, so that partial-key, PARTIAL_KEY and partialKey are equal.
 std::string folded(std::string_view text);
 std::string_view trimmed(std::string_view text);
+/// Keeps empty pieces, so there is always at least one.
+std::vector<std::string> split(std::string_view text, char separator);
+
+/// One or more ASCII letters, digits, _, - and dots.
+bool is_identifier(std::string_view text);
 
 /// "1 task", "2 tasks".
 std::string counted(size_t count, std::string_view noun);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,11 +7,9 @@
 #include "topo/diagnostics.h"
 #include "topo/graph.h"
 #include "topo/spec.h"
+#include "topo/variables.h"
 
 namespace millrace::topo {
-
-/// The values of `--set`.
-using Variables = std::map<std::string, std::string, std::less<>>;
 
 /// Reads and validates Millrace YAML. Returns nothing exactly when it reported an error.
 std::optional<Graph> read_yaml(std::string_view text, const std::string& file_name,

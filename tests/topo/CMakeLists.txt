@@ -1,0 +1,8 @@
+add_library(topo_test_support STATIC support.cpp)
+target_link_libraries(topo_test_support PUBLIC millrace_topo fmt::fmt)
+target_compile_definitions(topo_test_support PRIVATE MILLRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(topo_test_support PRIVATE -O1)
+
+millrace_test(topo
+  SOURCES graph_test.cpp plan_test.cpp
+  LIBS topo_test_support)

@@ -1,0 +1,60 @@
+// A topology as it was written, in no particular format: names, raw text and locations. A reader
+// produces a draft, and `validate` turns it into a graph.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "topo/diagnostics.h"
+#include "topo/graph.h"
+#include "topo/spec.h"
+
+namespace millrace::topo {
+
+struct DraftEntry {
+  enum class Shape : uint8_t {
+    text,
+    list,
+    nested,  // Anything deeper than a list of text.
+    faulty,  // The reader has reported it, so nothing more is said about it.
+  };
+
+  std::string key;
+  Location where{};
+  Shape shape = Shape::text;
+  std::string text{};
+  std::vector<std::string> items{};
+};
+
+/// Keys and their values, in the order written.
+struct DraftBlock {
+  Location where{};
+  std::vector<DraftEntry> entries{};
+  bool is_partial = false;  // The reader has reported and left out a part, so none is missed.
+};
+
+struct DraftNode {
+  std::string name;
+  DraftBlock block{};
+};
+
+struct DraftComponent {
+  std::string name;
+  Role role = Role::bolt;
+  DraftBlock block{};                // `type`, `parallelism` and so on, and the type's options.
+  std::vector<DraftBlock> inputs{};  // Each has `component`, `stream`, `grouping` and `fields`.
+};
+
+struct Draft {
+  DraftBlock
+      top{};  // `name` and `guarantee`. If it is partial, nodes or components may be missing.
+  DraftBlock config{};
+  std::vector<DraftNode> nodes{};
+  std::vector<DraftComponent> components{};
+};
+
+/// Returns nothing exactly when `diagnostics` holds an error, the reader's included.
+std::optional<Graph> validate(const Draft& draft, const Catalog& catalog, Diagnostics& diagnostics);
+
+}  // namespace millrace::topo

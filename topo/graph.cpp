@@ -1,0 +1,65 @@
+#include "topo/graph.h"
+
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include <array>
+
+namespace millrace::topo {
+namespace {
+
+template <typename Enum, typename... Names>
+std::string_view pick(Enum value, Names... names) {
+  return std::array{names...}.at(static_cast<size_t>(value));
+}
+
+/// Every item carries its length, so that two different graphs never give the same bytes.
+class Digest {
+ public:
+  template <typename... Items>
+  void add(const Items&... items) {
+    (add_text(fmt::to_string(items)), ...);
+  }
+  uint64_t finish() const { return XXH3_64bits(bytes_.data(), bytes_.size()); }
+
+ private:
+  void add_text(const std::string& text) { bytes_ += fmt::format("{}:{}", text.size(), text); }
+
+  std::string bytes_;
+};
+
+}  // namespace
+
+std::string_view name_of(Guarantee guarantee) {
+  return pick(guarantee, "at-most-once", "at-least-once");
+}
+
+std::string_view name_of(IdlePolicy policy) { return pick(policy, "adaptive", "spin"); }
+
+std::string_view name_of(Grouping grouping) {
+  return pick(grouping, "shuffle", "fields", "all", "global", "none", "direct", "local-or-shuffle",
+              "partial-key");
+}
+
+std::string_view name_of(Role role) { return pick(role, "spout", "channel", "bolt"); }
+
+uint64_t fingerprint(const Graph& graph) {
+  Digest digest;
+  digest.add(name_of(graph.guarantee), graph.nodes.size(), graph.components.size());
+  for (const Node& node : graph.nodes) digest.add(node.name);
+  for (const Component& component : graph.components) {
+    digest.add(component.name, name_of(component.spec->role), component.spec->type, component.node,
+               component.tasks.count, component.executors.count, component.outputs.size());
+    for (const StreamSpec& stream : component.outputs) {
+      digest.add(stream.name, stream.direct, stream.fields.size());
+      for (const std::string& field : stream.fields) digest.add(field);
+    }
+  }
+  for (const Edge& edge : graph.edges) {
+    digest.add(edge.from, edge.stream, edge.to, name_of(edge.grouping), edge.key_fields.size());
+    for (const uint32_t field : edge.key_fields) digest.add(field);
+  }
+  return digest.finish();
+}
+
+}  // namespace millrace::topo

@@ -1,0 +1,170 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "topo/block.h"
+#include "topo/draft.h"
+#include "topo/validation.h"
+#include "topo/values.h"
+
+namespace millrace::topo {
+namespace {
+
+constexpr auto kRefusals = std::to_array<Refusal>({
+    {"guarantee", "exactly-once", "this version has no checkpoints, which exactly-once needs",
+     "write at-least-once"},
+    {"state", "", "this version has no checkpoints", "remove 'state'"},
+    {"plugins", "", "this version loads no plug-ins", "remove 'plugins'"},
+    {"key", "", "this version does not encrypt links", "remove 'key'"},
+    {"workers", "", "this version does not divide a topology among workers",
+     "list them under 'nodes', and give components a 'node'"},
+});
+
+void read_top(const DraftBlock& draft, Graph& graph, Diagnostics& diagnostics) {
+  const BlockRules rules{
+      .subject = "the topology",
+      .keys = {{.name = "name"}, enum_key("guarantee", graph.guarantee, Guarantee::at_least_once)},
+      .refusals = kRefusals,
+      .reader_keys = {"config", "nodes", "spouts", "channels", "bolts"}};
+  const Options values = Block(draft, rules, diagnostics).values();
+  graph.file = draft.where.file;
+  if (values.has("name")) {
+    graph.name = values.text("name");
+    check_name("topology", graph.name, values.where("name"), diagnostics);
+  } else {
+    const std::string stem = std::filesystem::path(graph.file).stem();
+    graph.name = is_valid_name(stem) ? stem : "topology";
+  }
+  if (values.has("guarantee")) graph.guarantee = enum_value<Guarantee>(values, "guarantee");
+}
+
+OptionSpec timeout_key(std::string name, std::chrono::nanoseconds least) {
+  constexpr std::chrono::nanoseconds kMost = std::chrono::days(365);
+  return {.name = std::move(name),
+          .type = OptionType::duration,
+          .min = static_cast<double>(least.count()),
+          .max = static_cast<double>(kMost.count())};
+}
+
+Settings read_settings(const DraftBlock& draft, Diagnostics& diagnostics) {
+  const BlockRules rules{
+      .subject = "'config'",
+      .keys = {timeout_key("message_timeout", std::chrono::milliseconds(10)),
+               {.name = "max_pending", .type = OptionType::integer, .min = 1, .max = 1 << 20},
+               timeout_key("stop_timeout", std::chrono::milliseconds(10)),
+               timeout_key("peer_timeout", std::chrono::seconds(1))}};
+  const Options values = Block(draft, rules, diagnostics).values();
+  const auto read = [&](std::string_view key, std::chrono::nanoseconds& timeout) {
+    if (values.has(key)) timeout = values.duration(key);
+  };
+  Settings settings;
+  read("message_timeout", settings.message_timeout);
+  read("stop_timeout", settings.stop_timeout);
+  read("peer_timeout", settings.peer_timeout);
+  if (values.has("max_pending")) {
+    settings.max_pending = static_cast<uint32_t>(values.integer("max_pending"));
+  }
+  return settings;
+}
+
+/// A running total that reports the place where it passes its limit.
+class Tally {
+ public:
+  Tally(std::string_view what, uint64_t limit, std::string_view remedy, Diagnostics& diagnostics)
+      : what_(what), remedy_(remedy), limit_(limit), diagnostics_(diagnostics) {}
+
+  void add(uint64_t amount, const Location& where) {
+    if (fits() && total_ + amount > limit_) {
+      diagnostics_.error(where, fmt::format("the topology has more than {} {}", limit_, what_),
+                         std::string(remedy_));
+    }
+    total_ += amount;
+  }
+  bool fits() const { return total_ <= limit_; }
+
+ private:
+  std::string_view what_;
+  std::string_view remedy_;
+  uint64_t limit_;
+  uint64_t total_ = 0;
+  Diagnostics& diagnostics_;
+};
+
+bool has_workable_size(const Draft& draft, Diagnostics& diagnostics) {
+  constexpr std::string_view kRemedy = "split it into several";
+  Tally nodes("nodes", kMaxNodes, kRemedy, diagnostics);
+  Tally components("components", kMaxComponents, kRemedy, diagnostics);
+  Tally edges("subscriptions", kMaxEdges, kRemedy, diagnostics);
+  for (const DraftNode& node : draft.nodes) nodes.add(1, node.block.where);
+  for (const DraftComponent& component : draft.components) {
+    components.add(1, component.block.where);
+    edges.add(component.inputs.size(), component.block.where);
+  }
+  return nodes.fits() && components.fits() && edges.fits();
+}
+
+void check_totals(const std::vector<Vertex>& vertices, const std::vector<Edge>& edges,
+                  Diagnostics& diagnostics) {
+  Tally executors("executors", kMaxExecutors, "lower 'parallelism'", diagnostics);
+  Tally tasks("tasks", kMaxTasks, "lower 'tasks'", diagnostics);
+  Tally lanes("lanes (pairs of executors joined by a subscription)", kMaxLanes,
+              "lower 'parallelism', and raise 'tasks' if you need more instances", diagnostics);
+  for (const Vertex& vertex : vertices) {
+    executors.add(vertex.component.executors.count, vertex.component.where);
+    if (executors.fits()) tasks.add(vertex.component.tasks.count, vertex.component.where);
+  }
+  if (!executors.fits()) return;
+  for (const Edge& edge : edges) {
+    lanes.add(uint64_t{vertices[edge.from].component.executors.count} *
+                  vertices[edge.to].component.executors.count,
+              edge.where);
+  }
+}
+
+/// Numbers the component's tasks, and deals them to its executors, larger shares first.
+void append(Component component, Graph& graph) {
+  uint32_t next_task = graph.components.empty() ? 1 : graph.components.back().tasks.end();
+  component.tasks.first = next_task;
+  component.executors.first = static_cast<uint32_t>(graph.executors.size());
+  const uint32_t share = component.tasks.count / component.executors.count;
+  const uint32_t larger = component.tasks.count % component.executors.count;
+  for (uint32_t i = 0; i < component.executors.count; ++i) {
+    const Range tasks{next_task, share + (i < larger ? 1 : 0)};
+    graph.executors.push_back({static_cast<uint32_t>(graph.components.size()), tasks});
+    next_task = tasks.end();
+  }
+  graph.components.push_back(std::move(component));
+}
+
+}  // namespace
+
+std::optional<Graph> validate(const Draft& draft, const Catalog& catalog,
+                              Diagnostics& diagnostics) {
+  Graph graph;
+  read_top(draft.top, graph, diagnostics);
+  graph.settings = read_settings(draft.config, diagnostics);
+  if (!has_workable_size(draft, diagnostics)) return std::nullopt;
+  graph.nodes = read_nodes(draft, diagnostics);
+
+  std::vector<Vertex> vertices;
+  vertices.reserve(draft.components.size());
+  for (const DraftComponent& component : draft.components) {
+    vertices.push_back(read_component(component, catalog, diagnostics));
+  }
+  if (vertices.empty() && !draft.top.is_partial) {
+    diagnostics.error(draft.top.where, "the topology has no components",
+                      "add a source under 'spouts', and something that reads it under 'bolts'");
+  }
+  connect(vertices, draft.top.is_partial, diagnostics);
+  graph.edges = resolve_streams(vertices, diagnostics);
+  assign_nodes(vertices, graph.nodes, draft.top.is_partial, diagnostics);
+  check_totals(vertices, graph.edges, diagnostics);
+  if (diagnostics.has_errors()) return std::nullopt;
+
+  for (Vertex& vertex : vertices) append(std::move(vertex.component), graph);
+  return graph;
+}
+
+}  // namespace millrace::topo

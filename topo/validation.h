@@ -1,0 +1,52 @@
+// The steps of `validate`. Each goes on after an error, and keeps quiet about whatever an earlier
+// error has left unknown.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "topo/draft.h"
+#include "topo/graph.h"
+
+namespace millrace::topo {
+
+struct Input {
+  Options keys{};                      // The valid ones.
+  std::optional<uint32_t> from{};      // Position among the vertices.
+  std::optional<Grouping> grouping{};  // Known only if `fields` suits it.
+  bool knows_stream = false;
+};
+
+/// A component on its way into the graph.
+struct Vertex {
+  Component component;  // Its spec is null if the type is unknown.
+  Role role = Role::bolt;
+  std::vector<Input> inputs{};
+  std::string node_name{};
+  Location node_where{};
+  bool knows_node = true;
+  bool knows_options = false;
+  bool knows_inputs = true;
+  bool knows_outputs = false;
+
+  /// "bolt 'words'".
+  std::string subject() const;
+};
+
+std::vector<Node> read_nodes(const Draft& draft, Diagnostics& diagnostics);
+
+/// Checks all that needs no other component. Of its ranges, only the counts are set.
+Vertex read_component(const DraftComponent& draft, const Catalog& catalog,
+                      Diagnostics& diagnostics);
+
+/// Resolves inputs to vertices, sorts the vertices upstream first and checks the graph's shape.
+void connect(std::vector<Vertex>& vertices, bool is_partial, Diagnostics& diagnostics);
+
+/// Resolves streams and fields, gives channels their outputs and runs each spec's own check.
+std::vector<Edge> resolve_streams(std::vector<Vertex>& vertices, Diagnostics& diagnostics);
+
+void assign_nodes(std::vector<Vertex>& vertices, const std::vector<Node>& nodes, bool is_partial,
+                  Diagnostics& diagnostics);
+
+}  // namespace millrace::topo

@@ -1,0 +1,189 @@
+#include "topo/yaml_reader.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "topo/block.h"
+#include "topo/draft.h"
+#include "topo/source_text.h"
+#include "topo/yaml_tree.h"
+
+namespace millrace::topo {
+namespace {
+
+using Kind = YamlValue::Kind;
+using Shape = DraftEntry::Shape;
+
+/// Replaces the variables in every value, in the file's order.
+void expand_values(YamlValue& root, const std::string& file, const Variables& variables,
+                   Diagnostics& diagnostics) {
+  Expander expander(variables, diagnostics);
+  std::vector<YamlValue*> pending = {&root};
+  while (!pending.empty()) {
+    YamlValue& value = *pending.back();
+    pending.pop_back();
+    for (size_t i = value.children.size(); i-- > 0;) pending.push_back(&value.children[i]);
+    if (value.kind != Kind::text) continue;
+    const std::optional<std::string> text = expander.expand(value.text, {file, value.line});
+    value.text = text.value_or("");
+    if (!text) value.kind = Kind::faulty;
+  }
+  expander.warn_of_unused(file);
+}
+
+Shape shape_of(const YamlValue& value) {
+  const auto has = [&](Kind kind) {
+    return std::ranges::count(value.children, kind, &YamlValue::kind) > 0;
+  };
+  if (value.kind == Kind::text) return Shape::text;
+  if (value.kind == Kind::mapping || has(Kind::mapping) || has(Kind::list)) return Shape::nested;
+  return value.kind == Kind::faulty || has(Kind::faulty) ? Shape::faulty : Shape::list;
+}
+
+class Drafter {
+ public:
+  Drafter(const std::string& file, Diagnostics& diagnostics)
+      : file_(file), diagnostics_(diagnostics) {}
+
+  Draft read(const YamlValue& root) {
+    const std::vector<std::string> sections = {"config", "nodes", "spouts", "channels", "bolts"};
+    draft_.top.where = draft_.config.where = {file_, std::max(root.line, 1)};
+    std::map<std::string_view, int> seen;
+    for (const YamlValue& child : root.children) {
+      if (std::ranges::count(sections, child.key) > 0) {
+        if (const auto [first, is_new] = seen.emplace(child.key, child.line); !is_new) {
+          report_repeat("key", child.key, at(child), {file_, first->second}, diagnostics_);
+        }
+        read_section(child.key, child);
+        continue;
+      }
+      draft_.top.entries.push_back(entry(child));
+      if (child.kind != Kind::mapping) continue;
+      // The validator reports the key. What is under it still counts, if its meaning is plain.
+      if (const auto meant = nearest(child.key, sections)) {
+        read_section(*meant, child);
+      } else if (std::ranges::count(child.children, Kind::mapping, &YamlValue::kind) > 0 ||
+                 std::ranges::count(child.children, "type", &YamlValue::key) > 0) {
+        draft_.top.is_partial = true;
+      }
+    }
+    return std::move(draft_);
+  }
+
+ private:
+  Location at(const YamlValue& value) const { return {file_, value.line}; }
+
+  DraftEntry entry(const YamlValue& value) const {
+    DraftEntry made{.key = value.key, .where = at(value), .shape = shape_of(value)};
+    made.text = value.text;
+    if (made.shape != Shape::list) return made;
+    std::ranges::transform(value.children, std::back_inserter(made.items), &YamlValue::text);
+    return made;
+  }
+
+  bool expect_mapping(const YamlValue& value, std::string_view example) {
+    if (value.kind == Kind::mapping || value.is_empty()) return true;
+    if (value.kind == Kind::faulty) return false;
+    diagnostics_.error(at(value),
+                       fmt::format("{} must be a mapping, not {}", in_quotes(value.key),
+                                   value.kind == Kind::list ? "a list" : in_quotes(value.text)),
+                       fmt::format("write indented lines under it, such as '{}'", example));
+    return false;
+  }
+
+  DraftBlock block(const YamlValue& value, std::string_view example) {
+    DraftBlock made{.where = at(value), .is_partial = !expect_mapping(value, example)};
+    if (made.is_partial) return made;
+    for (const YamlValue& child : value.children) made.entries.push_back(entry(child));
+    return made;
+  }
+
+  void read_section(std::string_view section, const YamlValue& value) {
+    if (section == "config") {
+      std::ranges::move(block(value, "message_timeout: 30s").entries,
+                        std::back_inserter(draft_.config.entries));
+      return;
+    }
+    if (!expect_mapping(value, "NAME: {...}")) {
+      draft_.top.is_partial = true;
+      return;
+    }
+    for (const YamlValue& child : value.children) {
+      if (section == "nodes") {
+        draft_.nodes.push_back({child.key, block(child, "transport: dpdk")});
+      } else if (section == "spouts") {
+        read_component(child, Role::spout);
+      } else {
+        read_component(child, section == "bolts" ? Role::bolt : Role::channel);
+      }
+    }
+  }
+
+  void read_component(const YamlValue& value, Role role) {
+    DraftComponent component{value.key, role, block(value, "type: ...")};
+    std::erase_if(component.block.entries, [](const DraftEntry& one) { return one.key == "from"; });
+    const YamlValue* first = nullptr;
+    for (const YamlValue& child : value.children) {
+      if (child.key != "from") continue;
+      if (first != nullptr) {
+        diagnostics_.error(at(child), fmt::format("key 'from' is already on line {}", first->line),
+                           "list the inputs under one, as in 'from: [a, b]'");
+      }
+      first = first == nullptr ? &child : first;
+      if (child.kind == Kind::list) {
+        for (const YamlValue& item : child.children) component.inputs.push_back(input(item));
+      } else if (!child.is_empty()) {
+        component.inputs.push_back(input(child));
+      }
+    }
+    draft_.components.push_back(std::move(component));
+  }
+
+  DraftBlock input(const YamlValue& value) {
+    if (value.kind == Kind::mapping) return block(value, "component: NAME");
+    DraftBlock made{.where = at(value), .entries = {entry(value)}};
+    made.entries.front().key = "component";
+    return made;
+  }
+
+  const std::string& file_;
+  Diagnostics& diagnostics_;
+  Draft draft_;
+};
+
+std::optional<Graph> read(std::string_view bytes, const std::string& file,
+                          const Variables& variables, const Catalog& catalog,
+                          Diagnostics& diagnostics) {
+  const std::optional<std::string> text = decode_source(bytes, file, diagnostics);
+  std::optional<YamlValue> root = text ? parse_yaml(*text, file, diagnostics) : std::nullopt;
+  if (!root) return std::nullopt;
+  if (root->kind != Kind::mapping) {
+    diagnostics.error({file, std::max(root->line, 1)},
+                      root->is_empty() ? "the file is empty" : "the file is not a topology",
+                      "write a YAML mapping with 'spouts' and 'bolts'");
+    return std::nullopt;
+  }
+  expand_values(*root, file, variables, diagnostics);
+  return validate(Drafter(file, diagnostics).read(*root), catalog, diagnostics);
+}
+
+}  // namespace
+
+std::optional<Graph> read_yaml(std::string_view text, const std::string& file_name,
+                               const Variables& variables, const Catalog& catalog,
+                               Diagnostics& diagnostics) {
+  Diagnostics own;  // The caller's earlier errors are not this file's.
+  std::optional<Graph> graph = read(text, file_name, variables, catalog, own);
+  for (Diagnostic& diagnostic : own.all()) diagnostics.add(std::move(diagnostic));
+  return graph;
+}
+
+std::optional<Graph> read_yaml_file(const std::string& path, const Variables& variables,
+                                    const Catalog& catalog, Diagnostics& diagnostics) {
+  const std::optional<std::string> bytes = read_source_file(path, diagnostics);
+  return bytes ? read_yaml(*bytes, path, variables, catalog, diagnostics) : std::nullopt;
+}
+
+}  // namespace millrace::topo
