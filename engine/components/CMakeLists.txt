@@ -1,0 +1,10 @@
+millrace_library(components
+  SOURCES built_in.cpp
+          aggregates/count.cpp aggregates/count_table.cpp
+          files/buffer_pool.cpp files/descriptors.cpp files/input_files.cpp files/json_text.cpp
+          files/line_reader.cpp files/line_scanner.cpp files/lines.cpp files/output_file.cpp
+          files/record_format.cpp files/torn_record.cpp files/write.cpp
+          flow/discard.cpp
+          text/split.cpp text/words.cpp
+  PUBLIC millrace_api
+  PRIVATE fmt::fmt)

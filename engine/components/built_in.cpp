@@ -1,0 +1,16 @@
+#include "engine/components/built_in.h"
+
+#include "engine/components/aggregates/count.h"
+#include "engine/components/files/lines.h"
+#include "engine/components/files/write.h"
+#include "engine/components/flow/discard.h"
+#include "engine/components/text/split.h"
+
+namespace millrace::components {
+
+std::vector<ComponentType> built_in_components() {
+  return {lines_component(), split_component(), count_component(), write_component(),
+          discard_component()};
+}
+
+}  // namespace millrace::components

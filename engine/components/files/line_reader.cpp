@@ -1,0 +1,168 @@
+#include "engine/components/files/line_reader.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "alloc/log.h"
+#include "engine/components/files/descriptors.h"
+
+namespace millrace::components {
+namespace {
+
+constexpr std::string_view kBareCrRemedy =
+    "if its lines end in CR alone, convert it with `tr '\\r' '\\n'`";
+
+bool has_bare_cr(std::string_view line) { return line.find('\r') != std::string_view::npos; }
+
+}  // namespace
+
+LineReader::LineReader(const InputFiles& inputs, std::vector<Segment> segments, BufferPool& pool,
+                       TaskContext& context)
+    : inputs_(inputs), segments_(std::move(segments)), pool_(pool), context_(context) {}
+
+std::optional<Line> LineReader::next(bool may_read) {
+  do {
+    if (!scanner_) continue;
+    if (const std::optional<Line> line = scanner_->next()) {
+      ++lines_taken_;
+      if (line->offset == 0) check_first_line(line->text);
+      return line;
+    }
+    if (scanner_->overlong()) throw_overlong(*scanner_->overlong());
+  } while (advance(may_read));
+  return std::nullopt;
+}
+
+bool LineReader::advance(bool may_read) {
+  if (read_result_) {
+    take_read(*std::exchange(read_result_, std::nullopt));
+    if (may_read && !stopping_ && scanner_->wants_input() && !is_at_end_of_file()) request_input();
+    return true;
+  }
+  if (operation_.in_flight()) {
+    exhausted_ = stopping_ && step_ != Step::read;
+    return false;
+  }
+  const bool wants_input = scanner_ && scanner_->wants_input();
+  if (stopping_ || (!wants_input && begun_ == segments_.size())) {
+    fd_ = {};
+    exhausted_ = true;
+  } else if (!wants_input) {
+    if (may_read) begin_segment();
+  } else if (is_at_end_of_file()) {
+    scanner_->end_input();
+    return true;
+  } else if (may_read) {
+    request_input();
+  }
+  return false;
+}
+
+void LineReader::begin_segment() {
+  scanner_.emplace(pool_, segments_[begun_++].range, LineScanner::Limits{});
+  lines_taken_ = 0;
+  fd_ = {};
+  if (const std::optional<int> inherited = inherited_descriptor(file().path, STDIN_FILENO)) {
+    const int fd = fcntl(*inherited, F_DUPFD_CLOEXEC, 0);
+    adopt(fd < 0 ? -errno : fd);
+    return;
+  }
+  step_ = Step::open;
+  const int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | (file().is_stream ? O_NONBLOCK : 0);
+  context_.io().open(AT_FDCWD, file().path.c_str(), flags, 0, operation_);
+}
+
+void LineReader::adopt(int fd) {
+  if (fd < 0) inputs_.throw_unreadable(file(), -fd);
+  fd_ = FileDescriptor(fd);
+  struct stat status{};
+  if (!file().is_stream && fstat(fd, &status) == 0 && status.st_ino != file().inode) {
+    throw_changed("was replaced");
+  }
+  if (!stopping_) request_input();
+}
+
+// What is appended to a file after the start is not read.
+bool LineReader::is_at_end_of_file() const {
+  return !file().is_stream && scanner_->read_offset() == file().size;
+}
+
+// A stream is read only once it is ready. Otherwise a FIFO with no writer yet would seem to have
+// ended, and a read left waiting at a stop could take lines that are never emitted.
+void LineReader::request_input() {
+  if (!file().is_stream) {
+    start_read();
+    return;
+  }
+  step_ = Step::wait;
+  context_.io().wait_readable(fd_.get(), operation_);
+}
+
+void LineReader::start_read() {
+  step_ = Step::read;
+  MutableBytes into = scanner_->space();
+  int64_t offset = kNoOffset;
+  if (!file().is_stream) {
+    into = into.first(std::min(into.size(), file().size - scanner_->read_offset()));
+    offset = static_cast<int64_t>(scanner_->read_offset());
+  }
+  context_.io().read(fd_.get(), into, offset, operation_);
+}
+
+void LineReader::on_complete(int result) {
+  switch (step_) {
+    case Step::open:
+      adopt(result);
+      break;
+    case Step::wait:
+      if (!stopping_) start_read();  // If the wait failed, the read will say why.
+      break;
+    case Step::read:
+      read_result_ = result;
+      read_at_ = context_.now();
+      break;
+  }
+}
+
+void LineReader::take_read(int result) {
+  if (result < 0) inputs_.throw_unreadable(file(), -result);
+  arrival_ = read_at_;
+  if (result > 0) {
+    scanner_->add(static_cast<size_t>(result));
+  } else if (file().is_stream) {
+    scanner_->end_input();
+  } else {
+    throw_changed("shrank");
+  }
+}
+
+void LineReader::check_first_line(std::string_view text) const {
+  inputs_.check_encoding(file(), text);
+  if (!has_bare_cr(text)) return;
+  log::warn_once("bare CR",
+                 fmt::format("{}:1: this line holds carriage returns (CR), which end no line "
+                             "without a line feed; {}",
+                             file().path, kBareCrRemedy));
+}
+
+void LineReader::throw_overlong(const Line& line) const {
+  if (line.offset == 0) inputs_.check_encoding(file(), line.text);
+  const uint64_t number =
+      file().is_stream ? lines_taken_ + 1 : line_number_at(fd_.get(), line.offset);
+  const bool blames_cr = has_bare_cr(line.text.substr(0, line.text.size() - 1));
+  const bool number_fits = std::in_range<int>(number);
+  throw FatalError({file().path == "-" ? "standard input" : file().path,
+                    number_fits ? static_cast<int>(number) : 0},
+                   fmt::format("line {} is longer than {} MiB", number, kMaxTupleBytes / kMiB),
+                   std::string(blames_cr ? kBareCrRemedy : "break it into shorter lines"));
+}
+
+void LineReader::throw_changed(std::string_view how) const {
+  throw FatalError(inputs_.where(), fmt::format("{} {} during the run", file().describe(), how),
+                   "leave input files unchanged until the run ends");
+}
+
+}  // namespace millrace::components

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/components/files/input_files.h"
+#include "engine/components/files/line_scanner.h"
+
+namespace millrace::components {
+
+/// Reads a task's segments in turn, with one descriptor open and one read ahead of its lines.
+class LineReader {
+ public:
+  LineReader(const InputFiles& inputs, std::vector<Segment> segments, BufferPool& pool,
+             TaskContext& context);
+
+  /// Nothing while it waits for I/O, or when it is exhausted. Without `may_read` it starts no
+  /// read. Throws FatalError.
+  std::optional<Line> next(bool may_read);
+  bool is_exhausted() const { return exhausted_; }
+
+  // These describe the line that next() last returned.
+  const InputFile& file() const { return *segments_[begun_ - 1].file; }
+  const BufferPool::Buffer& buffer() const { return scanner_->buffer(); }
+  Instant arrival() const { return arrival_; }
+
+  /// Takes no more from the input, and is exhausted after the whole lines already taken.
+  void stop() { stopping_ = true; }
+
+ private:
+  enum class Step : uint8_t { open, wait, read };
+
+  /// False if it can do nothing more for now.
+  bool advance(bool may_read);
+  void begin_segment();
+  void adopt(int fd);
+  bool is_at_end_of_file() const;
+  void request_input();
+  void start_read();
+  void on_complete(int result);
+  void take_read(int result);
+  void check_first_line(std::string_view text) const;
+  [[noreturn]] void throw_overlong(const Line& line) const;
+  [[noreturn]] void throw_changed(std::string_view how) const;
+
+  const InputFiles& inputs_;
+  std::vector<Segment> segments_;
+  BufferPool& pool_;
+  TaskContext& context_;
+  size_t begun_ = 0;  // Of the segments.
+  FileDescriptor fd_;
+  std::optional<LineScanner> scanner_;
+  uint64_t lines_taken_ = 0;  // From this segment.
+  Step step_ = Step::open;
+  IoOperation operation_{[this](int result) { on_complete(result); }};
+  std::optional<int> read_result_;  // Held until the lines before it have been taken.
+  Instant read_at_{};
+  Instant arrival_{};
+  bool stopping_ = false;
+  bool exhausted_ = false;
+};
+
+}  // namespace millrace::components
