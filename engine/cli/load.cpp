@@ -1,0 +1,38 @@
+#include "engine/cli/load.h"
+
+#include <ostream>
+
+#include "topo/yaml_reader.h"
+
+namespace millrace::cli {
+
+std::optional<topo::Graph> load(const Source& source, const topo::Catalog& catalog,
+                                topo::Diagnostics& diagnostics) {
+  const size_t errors_before = diagnostics.error_count();
+  topo::Variables variables;
+  for (const std::string& assignment : source.assignments) {
+    const size_t equals = assignment.find('=');
+    if (equals == 0 || equals == std::string::npos) {
+      diagnostics.error({}, "--set " + topo::in_quotes(assignment) + " is not an assignment",
+                        "write --set name=value");
+    } else {
+      variables[assignment.substr(0, equals)] = assignment.substr(equals + 1);
+    }
+  }
+  if (diagnostics.error_count() > errors_before) return std::nullopt;
+  return topo::read_yaml_file(source.file, variables, catalog, diagnostics);
+}
+
+void print(const topo::Diagnostics& diagnostics, std::ostream& err) {
+  for (const topo::Diagnostic& diagnostic : diagnostics.all()) {
+    err << to_string(diagnostic) + '\n';  // One write, as other nodes share the stream.
+  }
+}
+
+int deliver(const std::string& result, std::ostream& out, std::ostream& err) {
+  if (out << result << std::flush) return kExitDone;
+  err << "cannot write to standard output; check that it is open and has room\n";
+  return kExitFailed;
+}
+
+}  // namespace millrace::cli

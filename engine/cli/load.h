@@ -1,0 +1,32 @@
+// What the verbs that take a topology file have in common.
+#pragma once
+
+#include <iosfwd>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "topo/diagnostics.h"
+#include "topo/graph.h"
+#include "topo/spec.h"
+
+namespace millrace::cli {
+
+inline constexpr int kExitDone = 0, kExitFailed = 1, kExitBadUsage = 2;
+
+struct Source {
+  std::string file;
+  std::vector<std::string> assignments;  // Each is name=value. The last of a name wins.
+};
+
+/// Returns nothing exactly when it reported an error. Looks at no path that the file names.
+std::optional<topo::Graph> load(const Source& source, const topo::Catalog& catalog,
+                                topo::Diagnostics& diagnostics);
+
+/// One line each.
+void print(const topo::Diagnostics& diagnostics, std::ostream& err);
+
+/// Writes a verb's result, and returns its exit status: a full disk is a failure.
+int deliver(const std::string& result, std::ostream& out, std::ostream& err);
+
+}  // namespace millrace::cli
