@@ -4,5 +4,7 @@ target_compile_definitions(topo_test_support PRIVATE MILLRACE_SOURCE_DIR="${PROJ
 target_compile_options(topo_test_support PRIVATE -O1)
 
 millrace_test(topo
-  SOURCES graph_test.cpp plan_test.cpp
-  LIBS topo_test_support)
+  SOURCES errors_test.cpp graph_test.cpp machine_test.cpp paths_test.cpp plan_test.cpp
+          reader_test.cpp verbs_test.cpp
+  LIBS topo_test_support millrace_verbs nlohmann_json::nlohmann_json PkgConfig::hwloc)
+millrace_fuzzer(yaml SOURCES yaml_fuzz.cpp LIBS topo_test_support)
