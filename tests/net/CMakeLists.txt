@@ -1,0 +1,1 @@
+millrace_test(reactor SOURCES reactor_test.cpp LIBS millrace_reactor)
