@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# What the scripts share. Sourcing it moves to the root of the repository.
+
+set -euo pipefail
+CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../.."
+# shellcheck source=scripts/lib/packages.sh
+source scripts/lib/packages.sh
+
+say() { printf '%s\n' "$*" >&2; }
+
+die() {
+  say "${0##*/}: $*"
+  exit 1
+}
+
+# usage STATUS prints the comment that opens the running script, and exits.
+usage() {
+  sed -n '2,/^$/s/^# \?//p' "scripts/${0##*/}" >&$(($1 == 0 ? 1 : 2))
+  exit "$1"
+}
+
+# install_packages PACKAGE... installs those that are missing. If none is, it leaves apt alone.
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "This is not Debian, so these or their equivalents must be installed already: $*"
+    return
+  fi
+  local package missing=()
+  for package in "$@"; do
+    if [[ $(dpkg-query -W -f '${db:Status-Status} ' "$package" 2>/dev/null) != installed* &&
+      " ${missing[*]} " != *" $package "* ]]; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  local remedy="as root, run: apt-get update && apt-get install ${missing[*]}"
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=120)
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "packages are missing; $remedy"
+    apt=(sudo "${apt[@]}")
+  fi
+  say "Installing ${missing[*]}"
+  # One unreachable source fails the update, though the others may have all that is needed.
+  "${apt[@]}" update </dev/null >&2 || say "apt-get update failed; trying the lists at hand"
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null >&2 ||
+    die "cannot install packages; $remedy"
+}
+
+configure_preset() { cmake --preset "$1" --log-level=WARNING >/dev/null; }
+
+# build_preset PRESET TARGET...
+build_preset() {
+  configure_preset "$1"
+  cmake --build --preset "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:2}"
+}

@@ -1,0 +1,13 @@
+# shellcheck shell=bash disable=SC2034  # The scripts that source this use the lists.
+# The Debian packages that each job needs.
+
+BUILD_PACKAGES=(
+  build-essential ccache cmake mold ninja-build pkg-config
+  libabsl-dev libbenchmark-dev libcli11-dev libdpdk-dev libfmt-dev libgmock-dev libgtest-dev
+  libhwloc-dev libisal-dev libjemalloc-dev libspdlog-dev libtbb-dev liburing-dev libxxhash-dev
+  libyaml-cpp-dev nlohmann-json3-dev
+)
+DEMO_PACKAGES=(bible-kjv bible-kjv-text)
+TEST_PACKAGES=("${DEMO_PACKAGES[@]}" iproute2)
+SANITIZE_PACKAGES=(clang-19 libclang-rt-19-dev)
+LINT_PACKAGES=(clang-19 clang-format-19 clang-tidy-19 clang-tools-19 git shellcheck)

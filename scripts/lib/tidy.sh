@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# Runs clang-tidy, except on files that have passed before exactly as they are now.
+
+TIDY_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/millrace/tidy
+
+# tidy_key SOURCE HEADER... hashes all that decides a file's result. The checkout's own path is
+# left out, so that clones share results.
+tidy_key() {
+  local facts
+  facts=$(
+    grep -F '"command":' build/compile_commands.json | grep -F -- "$1"
+    sha256sum .clang-tidy "$(command -v clang-tidy-19)" "$@"
+  )
+  sha256sum <<<"${facts//"$PWD"/}" | cut -d ' ' -f 1
+}
+
+# tidy_one SOURCE STAMP
+tidy_one() {
+  local output
+  if output=$(clang-tidy-19 --quiet -p build "$1" 2>&1); then
+    touch "$2"
+  else
+    printf '%s\n' "$output" >&2
+    return 1
+  fi
+}
+
+# Prints each tracked source that needs checking, then its stamp, each ending in a NUL.
+stale_sources() {
+  local -A wanted=()
+  local file rule stamp
+  for file in "$@"; do wanted[$PWD/$file]=1; done
+  # shellcheck disable=SC2162  # These are Make rules, whose backslashes join lines and quote spaces.
+  while read -a rule; do
+    [[ -n ${wanted[${rule[1]}]:-} ]] || continue
+    wanted[${rule[1]}]=''
+    stamp=$TIDY_CACHE/$(tidy_key "${rule[@]:1}")
+    [[ -e $stamp ]] || printf '%s\0' "${rule[1]}" "$stamp"
+  done <build/includes.d
+}
+
+# run_clang_tidy SOURCE... checks those that are in the compile database.
+run_clang_tidy() {
+  configure_preset release || return
+  mkdir -p "$TIDY_CACHE"
+  clang-scan-deps-19 -compilation-database build/compile_commands.json -j 2 >build/includes.d ||
+    return
+  export -f tidy_one
+  # shellcheck disable=SC2016  # The inner shell expands it.
+  stale_sources "$@" | xargs -0 -r -n 2 -P 2 bash -c 'tidy_one "$@"' tidy_one
+}
