@@ -60,7 +60,8 @@ struct LinkCounters {
   uint64_t frames_received = 0;
   uint64_t retransmissions = 0;  // Each is a copy, and the only copy that the link makes.
   uint64_t duplicates = 0;
-  uint64_t strays = 0;  // Malformed, stale or not ours.
+  uint64_t strays = 0;     // Malformed, stale or not ours.
+  uint64_t overflows = 0;  // Dropped because a queue on this node was full or stuck, and resent.
 };
 
 class Receiver {

@@ -1,0 +1,82 @@
+// Frames whose size and every byte follow from their number, so that any damage shows.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "alloc/key.h"
+#include "net/network.h"
+
+namespace millrace::net {
+
+inline uint32_t numbered_size(uint64_t number, uint32_t capacity) {
+  if (number % 8 == 1) return capacity;
+  return static_cast<uint32_t>(scramble(number) % (capacity + 1));
+}
+
+inline std::byte numbered_byte(uint64_t number, size_t offset) {
+  return static_cast<std::byte>((number >> (offset % 3 * 8)) + offset);
+}
+
+/// One core's side of a test: sends numbered frames, and checks those that arrive.
+class Correspondent final : public Receiver {
+ public:
+  explicit Correspondent(Endpoint& endpoint) : endpoint_(endpoint) {}
+
+  void plan(CoreAddress to, uint64_t frames) { outgoing_[to].planned += frames; }
+
+  /// Sends as many planned frames as the pool allows, up to `limit` to each core.
+  void send_some(size_t limit) {
+    for (auto& [to, progress] : outgoing_) {
+      for (size_t left = limit; left > 0 && progress.sent < progress.planned; --left) {
+        Frame* const frame = endpoint_.pool().acquire();
+        if (frame == nullptr) return;
+        const uint64_t number = progress.sent++;
+        frame->size = numbered_size(number, frame->capacity);
+        for (size_t at = 0; at < frame->size; ++at) frame->data[at] = numbered_byte(number, at);
+        endpoint_.send(to, frame);
+      }
+    }
+  }
+
+  void on_frame(CoreAddress from, Frame* frame) override {
+    const FramePtr owned(frame);
+    const uint64_t number = next_from_[from]++;
+    bool intact = frame->size == numbered_size(number, endpoint_.pool().frame_capacity());
+    for (size_t at = 0; intact && at < frame->size; ++at) {
+      intact = frame->data[at] == numbered_byte(number, at);
+    }
+    ++(intact ? received_ : damaged_);
+  }
+
+  void on_peer_lost(uint16_t node, std::string_view reason) override {
+    losses_.push_back(std::to_string(node) + ": " + std::string(reason));
+  }
+
+  bool all_sent_and_acknowledged() const {
+    const auto is_sent = [](const auto& each) { return each.second.sent == each.second.planned; };
+    return endpoint_.all_acknowledged() && std::ranges::all_of(outgoing_, is_sent);
+  }
+  uint64_t received() const { return received_; }
+  /// Frames that were wrong, repeated or out of order.
+  uint64_t damaged() const { return damaged_; }
+  /// Each as "NODE: REASON".
+  const std::vector<std::string>& losses() const { return losses_; }
+
+ private:
+  struct Progress {
+    uint64_t planned = 0;
+    uint64_t sent = 0;
+  };
+
+  Endpoint& endpoint_;
+  std::map<CoreAddress, Progress> outgoing_;
+  std::map<CoreAddress, uint64_t> next_from_;
+  uint64_t received_ = 0;
+  uint64_t damaged_ = 0;
+  std::vector<std::string> losses_;
+};
+
+}  // namespace millrace::net
