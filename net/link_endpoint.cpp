@@ -215,7 +215,7 @@ class LinkEndpoint final : public Endpoint, private PacketSink {
     if (header.version != kLinkVersion) return on_other_version(from, header);
     if (!is_well_formed(header, packet->size)) return count_stray();
     if (header.kind == PacketKind::kHello) return on_hello(from, header, *packet);
-    if (header.receiver_incarnation != settings_.incarnation) return on_stale(from, header);
+    if (header.receiver_incarnation != settings_.incarnation) return on_stale(from);
     if (!admit(from, header, *packet)) return;
 
     peer.heard_since_beat = true;
@@ -257,12 +257,10 @@ class LinkEndpoint final : public Endpoint, private PacketSink {
     }
   }
 
-  /// The packet is for an earlier process of this node. A welcome shows its sender the restart.
-  void on_stale(CoreAddress from, const LinkHeader& header) {
+  /// The packet is for an earlier process of this node. Connecting shows its sender the restart.
+  void on_stale(CoreAddress from) {
     count_stray();
-    if (header.kind == PacketKind::kData || header.kind == PacketKind::kAck) {
-      send_handshake(from, PacketKind::kWelcome, header.sender_incarnation);
-    }
+    schedule(connection_to(from));
   }
 
   /// Judges a packet that repeats our incarnation. False if it shows that the peer is lost.
