@@ -1,0 +1,1 @@
+millrace_benchmark(link SOURCES link_bench.cpp LIBS millrace_net)
