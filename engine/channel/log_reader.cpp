@@ -83,9 +83,7 @@ void LogReader::fetch_from_disk() {
   const SegmentId previous = segment_.id;
   for (;; place = {place.segment + 1, 0}) {
     const Segment* const segment = log_.segments().find(place.segment);
-    if (segment == nullptr) {
-      log_.directory().fail_damaged(segment_.id, segment_.bytes, "records are missing");
-    }
+    if (segment == nullptr) fail_missing();
     segment_ = *segment;
     if (place.offset < segment_.bytes) break;
   }
@@ -139,7 +137,7 @@ void LogReader::admit_commits(Bytes bytes) {
       return;
     }
     if (!has_intact_body(*header, bytes)) fail_damaged("a commit fails its checksum");
-    if (header->first_record > fetched_.record) fail_damaged("records before it are missing");
+    if (header->first_record > fetched_.record) fail_missing();
     if (header->end_record() > fetched_.record) {
       if (!has_valid_records(*header, bytes, log_.field_count())) {
         fail_damaged("a commit holds a malformed tuple");
@@ -151,6 +149,14 @@ void LogReader::admit_commits(Bytes bytes) {
     }
     bytes = bytes.subspan(header->size());
   }
+}
+
+/// Between two segments, it is the first that has lost its end.
+void LogReader::fail_missing() {
+  constexpr std::string_view kWhat = "records are missing";
+  const Segment* const previous = log_.segments().find(fetched_.place.segment - 1);
+  if (fetched_.place.offset != 0 || previous == nullptr) fail_damaged(kWhat);
+  log_.directory().fail_damaged(previous->id, previous->bytes, kWhat);
 }
 
 void LogReader::fail_damaged(std::string_view what) {

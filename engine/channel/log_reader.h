@@ -27,6 +27,7 @@ class LogReader final : public Reader {
   void start_read();
   void on_read(int result);
   void admit_commits(Bytes bytes);
+  [[noreturn]] void fail_missing();
   [[noreturn]] void fail_damaged(std::string_view what);
 
   Log& log_;

@@ -1,3 +1,6 @@
 millrace_test(channel
-  SOURCES crash_test.cpp queueing_test.cpp rig.cpp simulated_disk.cpp
+  SOURCES crash_test.cpp damage_test.cpp disk_test.cpp file_channel_test.cpp format_test.cpp
+          queueing_test.cpp rig.cpp simulated_disk.cpp
   LIBS millrace_channel)
+
+millrace_fuzzer(segment SOURCES segment_fuzz.cpp simulated_disk.cpp LIBS millrace_channel)

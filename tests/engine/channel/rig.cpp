@@ -50,11 +50,14 @@ Rig::Rig(std::unique_ptr<channel::Channel> opened, bool tracked) : channel(std::
   start(tracked);
 }
 
-Rig::Rig(SimulatedDisk& disk, const channel::Setup& setup, const channel::LogLimits& limits,
-         bool tracked)
-    : context(disk), channel(channel::open_file_channel(setup, disk.directory(), limits)) {
+Rig::Rig(Io& io, std::unique_ptr<channel::Channel> opened, bool tracked)
+    : context(io), channel(std::move(opened)) {
   start(tracked);
 }
+
+Rig::Rig(SimulatedDisk& disk, const channel::Setup& setup, const channel::LogLimits& limits,
+         bool tracked)
+    : Rig(disk, channel::open_file_channel(setup, disk.directory(), limits), tracked) {}
 
 void Rig::start(bool tracked) {
   context.tracked = tracked;

@@ -48,6 +48,7 @@ class Rig {
  public:
   /// On the real reactor.
   explicit Rig(std::unique_ptr<channel::Channel> opened, bool tracked = true);
+  Rig(Io& io, std::unique_ptr<channel::Channel> opened, bool tracked = true);
   explicit Rig(SimulatedDisk& disk, const channel::Setup& setup = setup_for(),
                const channel::LogLimits& limits = kTinyLimits, bool tracked = true);
   Rig(const Rig&) = delete;
