@@ -58,7 +58,7 @@ void Connection::receive(const LinkHeader& header, FramePtr payload, Instant now
     return;
   }
   take_ack(header, now);
-  if (header.kind == PacketKind::kData) take_frame(header, std::move(payload), receiver);
+  if (header.kind == PacketKind::data) take_frame(header, std::move(payload), receiver);
 }
 
 bool Connection::is_plausible(const LinkHeader& header) const {
@@ -120,7 +120,7 @@ void Connection::deliver(FramePtr frame, Receiver& receiver) {
 bool Connection::flush(uint64_t peer_incarnation, Instant now) {
   if (resend_due_) resend_oldest(peer_incarnation);
   while (!waiting_.empty() && in_flight_.size() < kWindowFrames) send_next(peer_incarnation, now);
-  if (ack_due_ && context_.send_copy(peer_, make_header(PacketKind::kAck, peer_incarnation))) {
+  if (ack_due_ && context_.send_copy(peer_, make_header(PacketKind::ack, peer_incarnation))) {
     note_sent();
   }
   return !resend_due_ && !ack_due_;
@@ -144,7 +144,7 @@ void Connection::note_sent() {
 
 // A copy, because the device may still be reading the original.
 void Connection::resend_oldest(uint64_t peer_incarnation) {
-  LinkHeader header = make_header(PacketKind::kData, peer_incarnation);
+  LinkHeader header = make_header(PacketKind::data, peer_incarnation);
   header.flags |= kFlagResent;
   header.sequence = oldest_;
   if (!context_.send_copy(peer_, header, in_flight_.front()->bytes())) return;
@@ -157,7 +157,7 @@ void Connection::resend_oldest(uint64_t peer_incarnation) {
 }
 
 void Connection::send_next(uint64_t peer_incarnation, Instant now) {
-  LinkHeader header = make_header(PacketKind::kData, peer_incarnation);
+  LinkHeader header = make_header(PacketKind::data, peer_incarnation);
   header.sequence = next_sequence();
   if (in_flight_.empty()) resend_deadline_ = now + timeout_.value();
   if (!timed_) timed_ = TimedFrame{.sequence = header.sequence, .sent_at = now};

@@ -25,11 +25,11 @@ constexpr std::string_view kHasRestarted = "it restarted";
 
 std::string_view explain(Refusal their_refusal) {
   switch (their_refusal) {
-    case Refusal::kOtherTopology:
+    case Refusal::other_topology:
       return kRunsOtherTopology;
-    case Refusal::kRestarted:
+    case Refusal::restarted:
       return "it was running with an earlier process of this node; restart every node";
-    case Refusal::kSilent:
+    case Refusal::silent:
       return "it heard nothing from this node for too long, and gave up";
     default:
       return "it refused the connection";
@@ -39,13 +39,13 @@ std::string_view explain(Refusal their_refusal) {
 bool is_well_formed(const LinkHeader& header, size_t payload_bytes) {
   if ((header.flags & ~kKnownFlags) != 0) return false;
   switch (header.kind) {
-    case PacketKind::kHello:
-    case PacketKind::kWelcome:
-    case PacketKind::kRefusal:
+    case PacketKind::hello:
+    case PacketKind::welcome:
+    case PacketKind::refusal:
       return payload_bytes == sizeof(uint64_t);
-    case PacketKind::kAck:
+    case PacketKind::ack:
       return payload_bytes == 0;
-    case PacketKind::kData:
+    case PacketKind::data:
       return true;
   }
   return false;
@@ -55,7 +55,7 @@ bool is_well_formed(const LinkHeader& header, size_t payload_bytes) {
 struct Peer {
   /// Taken only from a packet that repeats ours, so no leftover of an earlier run can set it.
   uint64_t incarnation = 0;
-  Refusal refusal = Refusal::kNone;  // Set once it is lost, and for good.
+  Refusal refusal = Refusal::none;  // Set once it is lost, and for good.
   bool heard_since_beat = false;
   Duration silence{};
   Instant next_hello = kNever;
@@ -63,7 +63,7 @@ struct Peer {
   std::vector<std::unique_ptr<Connection>> by_core;
 
   bool is_reached() const { return incarnation != 0; }
-  bool is_lost() const { return refusal != Refusal::kNone; }
+  bool is_lost() const { return refusal != Refusal::none; }
 };
 
 class LinkEndpoint final : public Endpoint, private PacketSink {
@@ -155,7 +155,7 @@ class LinkEndpoint final : public Endpoint, private PacketSink {
   // The handshake. A packet that the reserve has no room for is as good as lost, and is repeated.
 
   void send_handshake(CoreAddress to, PacketKind kind, uint64_t their_incarnation,
-                      Refusal refusal = Refusal::kNone) {
+                      Refusal refusal = Refusal::none) {
     const LinkHeader header{.kind = kind,
                             .refusal = refusal,
                             .sender_incarnation = settings_.incarnation,
@@ -165,7 +165,7 @@ class LinkEndpoint final : public Endpoint, private PacketSink {
 
   void greet(Peer& peer) {
     // Any core can answer for its node. The last slot is never empty.
-    send_handshake(peer.by_core.back()->peer(), PacketKind::kHello, 0);
+    send_handshake(peer.by_core.back()->peer(), PacketKind::hello, 0);
     peer.next_hello = now_ + peer.hello_interval;
     peer.hello_interval = std::min(2 * peer.hello_interval, kLastHelloInterval);
     wake_at(peer.next_hello);
@@ -185,8 +185,8 @@ class LinkEndpoint final : public Endpoint, private PacketSink {
   }
 
   void refuse(CoreAddress from, const LinkHeader& header, Refusal refusal) {
-    if (header.kind == PacketKind::kRefusal) return;
-    send_handshake(from, PacketKind::kRefusal, header.sender_incarnation, refusal);
+    if (header.kind == PacketKind::refusal) return;
+    send_handshake(from, PacketKind::refusal, header.sender_incarnation, refusal);
   }
 
   void lose(uint16_t node, Refusal refusal, std::string_view reason) {
@@ -214,13 +214,13 @@ class LinkEndpoint final : public Endpoint, private PacketSink {
     }
     if (header.version != kLinkVersion) return on_other_version(from, header);
     if (!is_well_formed(header, packet->size)) return count_stray();
-    if (header.kind == PacketKind::kHello) return on_hello(from, header, *packet);
+    if (header.kind == PacketKind::hello) return on_hello(from, header, *packet);
     if (header.receiver_incarnation != settings_.incarnation) return on_stale(from);
     if (!admit(from, header, *packet)) return;
 
     peer.heard_since_beat = true;
     Connection& connection = connection_to(from);
-    if (header.kind == PacketKind::kWelcome) return;
+    if (header.kind == PacketKind::welcome) return;
     schedule(connection);
     connection.receive(header, std::move(packet), now_, *receiver_);
   }
@@ -241,9 +241,9 @@ class LinkEndpoint final : public Endpoint, private PacketSink {
 
   void on_other_version(CoreAddress from, const LinkHeader& header) {
     const bool refuses_us =
-        header.kind == PacketKind::kRefusal && header.receiver_incarnation == settings_.incarnation;
-    if (!refuses_us && header.kind != PacketKind::kHello) return count_stray();
-    turn_away(from, header, Refusal::kOtherVersion,
+        header.kind == PacketKind::refusal && header.receiver_incarnation == settings_.incarnation;
+    if (!refuses_us && header.kind != PacketKind::hello) return count_stray();
+    turn_away(from, header, Refusal::other_version,
               fmt::format("it speaks version {} of the link protocol and this node version {}; "
                           "run the same release of Millrace on every node",
                           header.version, kLinkVersion));
@@ -251,9 +251,9 @@ class LinkEndpoint final : public Endpoint, private PacketSink {
 
   void on_hello(CoreAddress from, const LinkHeader& header, const Frame& payload) {
     if (has_our_fingerprint(payload)) {
-      send_handshake(from, PacketKind::kWelcome, header.sender_incarnation);
+      send_handshake(from, PacketKind::welcome, header.sender_incarnation);
     } else {
-      turn_away(from, header, Refusal::kOtherTopology, kRunsOtherTopology);
+      turn_away(from, header, Refusal::other_topology, kRunsOtherTopology);
     }
   }
 
@@ -272,14 +272,14 @@ class LinkEndpoint final : public Endpoint, private PacketSink {
     };
     Peer& peer = peers_[from.node];
     if (peer.is_reached() && header.sender_incarnation != peer.incarnation) {
-      return reject(Refusal::kRestarted, kHasRestarted);
+      return reject(Refusal::restarted, kHasRestarted);
     }
-    if (header.kind == PacketKind::kRefusal) {
-      const bool says_why = header.refusal != Refusal::kNone;
-      return reject(says_why ? header.refusal : Refusal::kSilent, explain(header.refusal));
+    if (header.kind == PacketKind::refusal) {
+      const bool says_why = header.refusal != Refusal::none;
+      return reject(says_why ? header.refusal : Refusal::silent, explain(header.refusal));
     }
-    if (header.kind == PacketKind::kWelcome && !has_our_fingerprint(payload)) {
-      return reject(Refusal::kOtherTopology, kRunsOtherTopology);
+    if (header.kind == PacketKind::welcome && !has_our_fingerprint(payload)) {
+      return reject(Refusal::other_topology, kRunsOtherTopology);
     }
     if (!peer.is_reached()) reach(peer, header.sender_incarnation);
     return true;
@@ -324,7 +324,7 @@ class LinkEndpoint final : public Endpoint, private PacketSink {
     peer.silence = heard ? Duration::zero() : peer.silence + listened;
     if (peer.silence >= settings_.peer_timeout) {
       const std::chrono::duration<double> timeout = settings_.peer_timeout;
-      return lose(node, Refusal::kSilent, fmt::format("it was silent for {:g}s", timeout.count()));
+      return lose(node, Refusal::silent, fmt::format("it was silent for {:g}s", timeout.count()));
     }
     for (const auto& connection : peer.by_core) {
       if (connection && connection->heartbeat()) schedule(*connection);

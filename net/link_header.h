@@ -11,19 +11,19 @@ inline constexpr uint16_t kLinkMagic = 0x524d;  // "MR"
 inline constexpr uint8_t kLinkVersion = 1;
 
 enum class PacketKind : uint8_t {
-  kHello = 1,    // Asks for the peer's incarnation. The payload is our fingerprint.
-  kWelcome = 2,  // Gives ours. The payload is our fingerprint.
-  kRefusal = 3,  // We will not talk to this peer, for LinkHeader::refusal.
-  kData = 4,     // The payload is a frame.
-  kAck = 5,      // Also the heartbeat.
+  hello = 1,    // Asks for the peer's incarnation. The payload is our fingerprint.
+  welcome = 2,  // Gives ours. The payload is our fingerprint.
+  refusal = 3,  // We will not talk to this peer, for LinkHeader::refusal.
+  data = 4,     // The payload is a frame.
+  ack = 5,      // Also the heartbeat.
 };
 
 enum class Refusal : uint16_t {
-  kNone = 0,
-  kOtherVersion = 1,
-  kOtherTopology = 2,
-  kRestarted = 3,
-  kSilent = 4,
+  none = 0,
+  other_version = 1,
+  other_topology = 2,
+  restarted = 3,
+  silent = 4,
 };
 
 /// The frame is a copy of one sent before.
@@ -34,14 +34,14 @@ inline constexpr uint16_t kFlagGap = 1U << 1U;
 inline constexpr uint16_t kFlagRepaired = 1U << 2U;
 inline constexpr uint16_t kKnownFlags = kFlagResent | kFlagGap | kFlagRepaired;
 
-/// Every version keeps this size, the first 24 bytes' layout and the numbers of kHello and
-/// kRefusal, so that any two versions can tell each other that they differ.
+/// Every version keeps this size, the first 24 bytes' layout and the kinds hello and
+/// refusal, so that any two versions can tell each other that they differ.
 struct LinkHeader {
   uint16_t magic = kLinkMagic;
   uint8_t version = kLinkVersion;
-  PacketKind kind = PacketKind::kAck;
+  PacketKind kind = PacketKind::ack;
   uint16_t flags = 0;
-  Refusal refusal = Refusal::kNone;
+  Refusal refusal = Refusal::none;
   uint64_t sender_incarnation = 0;
   uint64_t receiver_incarnation = 0;  // 0 in a hello.
   uint64_t sequence = 0;              // Of a frame, from 0.

@@ -112,7 +112,7 @@ void write_udp_headers(MutableBytes packet, UdpAddress from, UdpAddress to, Chec
                 .fragment = htobe16(kDontFragment),
                 .source = htobe32(from.ipv4),
                 .destination = htobe32(to.ipv4)};
-  if (checksums != Checksums::kOffloaded) {
+  if (checksums != Checksums::offloaded) {
     ip.checksum = checksum_of(std::as_bytes(std::span(&ip, 1)));
   }
   store(ip_bytes.data(), ip);
@@ -120,9 +120,9 @@ void write_udp_headers(MutableBytes packet, UdpAddress from, UdpAddress to, Chec
   UdpHeader udp{.source = htobe16(from.port),
                 .destination = htobe16(to.port),
                 .length = htobe16(static_cast<uint16_t>(udp_bytes.size()))};
-  if (checksums == Checksums::kOffloaded) {
+  if (checksums == Checksums::offloaded) {
     udp.checksum = internet_sum({}, pseudo_header_sum(ip, udp));
-  } else if (checksums == Checksums::kSoftware) {
+  } else if (checksums == Checksums::software) {
     store(udp_bytes.data(), udp);
     udp.checksum = checksum_of(udp_bytes, pseudo_header_sum(ip, udp));
     if (udp.checksum == 0) udp.checksum = kValidSum;  // Zero would mean "no checksum".

@@ -28,9 +28,9 @@ struct UdpAddress {
 };
 
 enum class Checksums : uint8_t {
-  kSoftware,
-  kOffloaded,  // The device completes both.
-  kIpv4Only,   // For shared memory, which corrupts nothing.
+  software,
+  offloaded,  // The device completes both.
+  ipv4_only,  // For shared memory, which corrupts nothing.
 };
 
 /// Fills the first kPacketHeaderBytes of `packet`, but for the MAC addresses. The rest is payload.

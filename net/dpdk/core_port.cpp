@@ -38,7 +38,7 @@ class CorePort : public PacketPort {
     mbuf->data_len = static_cast<uint16_t>(kHeaderBytes + frame.size);
     mbuf->pkt_len = mbuf->data_len;
     const Checksums checksums = gateway_.checksums();
-    if (checksums == Checksums::kOffloaded) {
+    if (checksums == Checksums::offloaded) {
       mbuf->ol_flags = RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_UDP_CKSUM;
       mbuf->l2_len = kEthernetHeaderBytes;
       mbuf->l3_len = kIpv4HeaderBytes;

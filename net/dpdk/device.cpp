@@ -73,7 +73,7 @@ Device::Device(const std::string& name, rte_mempool& receive_pool) : port_(find_
   check(rte_eth_macaddr_get(port_, &address), "read the address of", name);
   std::ranges::copy(address.addr_bytes, mac_.begin());
   if (is_memif(name)) {
-    checksums_ = Checksums::kIpv4Only;
+    checksums_ = Checksums::ipv4_only;
   } else {
     check(restart(), "start", name);
   }
@@ -94,7 +94,7 @@ void Device::configure(const std::string& name, rte_mempool& receive_pool) {
   config.rxmode.offloads = info.rx_offload_capa & kReceiveChecksums;
   if ((info.tx_offload_capa & kSendChecksums) == kSendChecksums) {
     config.txmode.offloads = kSendChecksums;
-    checksums_ = Checksums::kOffloaded;
+    checksums_ = Checksums::offloaded;
   }
   check(rte_eth_dev_configure(port_, 1, 1, &config), "configure", name);
 
@@ -131,7 +131,7 @@ std::span<rte_mbuf*> Device::receive(std::span<rte_mbuf*, kBurstPackets> burst, 
 
 void Device::transmit() {
   while (started_ && !backlog_.empty()) {
-    std::array<rte_mbuf*, kBurstPackets> burst;  // NOLINT(*-member-init): filled before use.
+    std::array<rte_mbuf*, kBurstPackets> burst;
     uint16_t count = 0;
     while (count < kBurstPackets && !backlog_.empty()) burst[count++] = backlog_.pop();
     const uint16_t accepted = rte_eth_tx_burst(port_, 0, burst.data(), count);

@@ -50,7 +50,7 @@ class Device {
 
   uint16_t port_;
   MacAddress mac_{};
-  Checksums checksums_ = Checksums::kSoftware;
+  Checksums checksums_ = Checksums::software;
   bool started_ = false;
   Instant last_arrival_{};
   MbufQueue backlog_;

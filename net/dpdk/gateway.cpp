@@ -105,7 +105,7 @@ size_t Gateway::collect_outbound() {
 }
 
 size_t Gateway::receive_from(Device& device, MbufQueue& for_core_0) {
-  std::array<rte_mbuf*, kBurstPackets> burst;  // NOLINT(*-member-init): filled before use.
+  std::array<rte_mbuf*, kBurstPackets> burst;
   size_t others = 0;
   for (rte_mbuf* const mbuf : device.receive(burst, now_)) {
     const std::optional<uint16_t> core = classify(mbuf, device);

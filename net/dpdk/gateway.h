@@ -73,7 +73,7 @@ class Gateway {
 
   // Read by every core.
   const AddressBook& addresses_;
-  Checksums checksums_ = Checksums::kSoftware;
+  Checksums checksums_ = Checksums::software;
   Doorbell* doorbell_;
   std::vector<std::unique_ptr<HandOver>> hand_overs_;
   std::atomic<Instant> listened_until_{};

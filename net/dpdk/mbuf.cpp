@@ -16,6 +16,7 @@ static_assert(RTE_PKTMBUF_HEADROOM >= kFrameHeadroom);
 constexpr size_t kNoteBytes = round_up(sizeof(MbufNote), kCacheLineBytes);
 constexpr size_t kMaxBufferBytes = std::numeric_limits<uint16_t>::max() - RTE_PKTMBUF_HEADROOM;
 constexpr size_t kPageBytes = 4 * kKiB;
+constexpr size_t kObjectHeaderBytes = round_up(sizeof(rte_mempool_objhdr), kCacheLineBytes);
 
 size_t mbuf_bytes(const MempoolShape& shape) {
   return sizeof(rte_mbuf) + kNoteBytes + RTE_PKTMBUF_HEADROOM + shape.buffer_bytes;
@@ -32,10 +33,13 @@ rte_mempool* try_make_mempool(const std::string& name, const MempoolShape& shape
   layout.mbuf_data_room_size = static_cast<uint16_t>(RTE_PKTMBUF_HEADROOM + shape.buffer_bytes);
   layout.mbuf_priv_size = kNoteBytes;
   bool prefault = shape.prefault;
-  return rte_mempool_create(name.c_str(), shape.mbuf_count,
-                            static_cast<unsigned>(mbuf_bytes(shape)), shape.cache_mbufs,
-                            sizeof(layout), rte_pktmbuf_pool_init, &layout, init_mbuf, &prefault,
-                            socket, shape.for_dma ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG);
+  const size_t object_bytes =
+      shape.fills_pages ? kPageBytes - kObjectHeaderBytes : mbuf_bytes(shape);
+  const unsigned flags = (shape.for_dma ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG) |
+                         (shape.fills_pages ? RTE_MEMPOOL_F_NO_SPREAD : 0);
+  return rte_mempool_create(name.c_str(), shape.mbuf_count, static_cast<unsigned>(object_bytes),
+                            shape.cache_mbufs, sizeof(layout), rte_pktmbuf_pool_init, &layout,
+                            init_mbuf, &prefault, socket, flags);
 }
 
 }  // namespace

@@ -72,6 +72,7 @@ struct MempoolShape {
   NumaNode numa_node{};
   bool for_dma = false;  // Whether each mbuf must be contiguous to a device.
   bool prefault = false;
+  bool fills_pages = false;  // Whether each mbuf is enlarged to exactly one page.
 
   /// An upper bound on the DPDK memory that the pool takes.
   size_t memory_bytes() const;

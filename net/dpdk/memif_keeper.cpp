@@ -58,7 +58,7 @@ class Parking {
   std::atomic<bool> parked_{false};
 };
 
-constinit Parking parking;  // NOLINT(*-non-const-global-variables)
+constinit Parking parking;
 
 }  // namespace
 

@@ -109,8 +109,12 @@ MempoolShape receive_pool_shape(const NetworkSettings& settings) {
   // ARP goes out in these mbufs too, so the device may keep them in both directions.
   MempoolShape shape =
       packet_pool_shape(medium, settings.cores.front(), frames + medium.kept_mbufs);
-  // af_xdp fills a ring twice the size of its queue, and copies what it sends into this pool.
-  if (settings.device.starts_with("net_af_xdp")) shape.mbuf_count += 4 * kMaxDescriptors;
+  if (settings.device.starts_with("net_af_xdp")) {
+    // Its rings are longer than its queues, and it copies what it sends into this pool.
+    shape.mbuf_count += 4 * kMaxDescriptors;
+    // It registers count times size with the kernel, so gaps would leave the last mbufs outside.
+    shape.fills_pages = true;
+  }
   shape.cache_mbufs = kReceiveCacheMbufs;
   return shape;
 }

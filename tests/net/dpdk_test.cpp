@@ -286,7 +286,7 @@ TEST(Dpdk, StartsWithoutATrace) {
   std::string folder = std::filesystem::temp_directory_path() / "millrace-eal-XXXXXX";
   ASSERT_NE(mkdtemp(folder.data()), nullptr);
   NodeProcess process(checked([&] {
-    setenv("RUNTIME_DIRECTORY", folder.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): one thread.
+    setenv("RUNTIME_DIRECTORY", folder.c_str(), 1);
     const std::vector<unsigned> cpus = allowed_cpus();
     testing::internal::CaptureStdout();
     testing::internal::CaptureStderr();
@@ -335,25 +335,39 @@ TEST(Dpdk, RefusesASecondProcessForAListeningNode) {
   expect_open_to_fail(settings, "not already running");
 }
 
-TEST(AfPacket, FindsThePeerByArpAndCarriesFramesOverVeth) {
-  constexpr int kUnavailable = 77;
+/// Two nodes of two cores, each on its own end of a cable.
+void exchange_over(const std::string& device_a, const std::string& device_b) {
   NetworkSettings settings = memif_settings(2, 2);
   settings.nodes = {{"a", 0x0a000001, 7000}, {"b", 0x0a000002, 8000}};
-  const auto name_device = [](uint16_t self, NetworkSettings& own) {
-    own.device = fmt::format("net_af_packet0,iface=end{}", self);
+  const auto name_device = [&](uint16_t self, NetworkSettings& own) {
+    own.device = self == 0 ? device_a : device_b;
   };
+  // Enough frames to use every mbuf of the receive pool more than once.
+  Exchange{.settings = settings, .frames = 5000, .stagger = 200ms, .prepare = name_device}.run();
+}
+
+TEST(AfPacket, FindsThePeerByArpAndCarriesFramesOverVeth) {
+  constexpr int kUnavailable = 77;
   // The namespace has no name, and goes with its last process.
-  NodeProcess in_namespace([&] {
+  NodeProcess in_namespace([] {
     constexpr auto kMakeCable =
         "ip link add end0 type veth peer name end1 && ip link set end0 up && ip link set end1 up";
-    // NOLINTNEXTLINE(concurrency-mt-unsafe,cert-env33-c): one thread, and a fixed command.
     if (unshare(CLONE_NEWNET) != 0 || std::system(kMakeCable) != 0) return kUnavailable;
     return checked(
-        [&] { Exchange{.settings = settings, .stagger = 200ms, .prepare = name_device}.run(); })();
+        [] { exchange_over("net_af_packet0,iface=end0", "net_af_packet0,iface=end1"); })();
   });
   const int status = in_namespace.wait();
   if (status == kUnavailable) GTEST_SKIP() << "a veth pair in a namespace needs root and iproute2";
   EXPECT_EQ(status, 0);
+}
+
+TEST(Cable, CarriesFramesBetweenTwoDevices) {
+  const char* const device_a = std::getenv("MILLRACE_TEST_DEVICE_A");
+  const char* const device_b = std::getenv("MILLRACE_TEST_DEVICE_B");
+  if (device_a == nullptr || device_b == nullptr) {
+    GTEST_SKIP() << "set MILLRACE_TEST_DEVICE_A and _B to two devices cabled only to each other";
+  }
+  exchange_over(device_a, device_b);
 }
 
 }  // namespace

@@ -201,7 +201,7 @@ class Link : public testing::Test, public Simulation {
   void lose_frames(uint64_t first, uint64_t count) {
     network.filter = [=](CoreAddress from, PacketBytes& packet) {
       const LinkHeader header = header_of(packet);
-      return from != kA || header.kind != PacketKind::kData || (header.flags & kFlagResent) != 0 ||
+      return from != kA || header.kind != PacketKind::data || (header.flags & kFlagResent) != 0 ||
              header.sequence < first || header.sequence >= first + count;
     };
   }
@@ -354,7 +354,7 @@ TEST_F(Link, CountsAndIgnoresStrays) {
       [](LinkHeader& header) { header.magic = 0; },
       [](LinkHeader& header) { header.version = 2; },
       [](LinkHeader& header) { header.kind = PacketKind{99}; },
-      [](LinkHeader& header) { header.kind = PacketKind::kWelcome; },
+      [](LinkHeader& header) { header.kind = PacketKind::welcome; },
       [](LinkHeader& header) { header.flags = 0x8000; },
       [](LinkHeader& header) { header.sender_incarnation = 0; },
       [](LinkHeader& header) { header.receiver_incarnation = 77; },
@@ -367,7 +367,7 @@ TEST_F(Link, CountsAndIgnoresStrays) {
   }
   network.carry(kB, kA, PacketBytes(kLinkHeaderBytes - 1));
   // A late hello from an earlier process is answered, and ends nothing.
-  inject_to_a({.kind = PacketKind::kHello, .sender_incarnation = 55},
+  inject_to_a({.kind = PacketKind::hello, .sender_incarnation = 55},
               std::as_bytes(std::span(&kFingerprint, 1)));
   run_for(5ms);
   EXPECT_EQ(a_.counters().strays, spoilers.size() + 1);

@@ -13,7 +13,7 @@ namespace {
 void check_datagram(const Datagram& datagram) {
   std::vector<std::byte> packet(kPacketHeaderBytes + datagram.payload.size());
   std::ranges::copy(datagram.payload, packet.begin() + kPacketHeaderBytes);
-  write_udp_headers(packet, datagram.from, datagram.to, Checksums::kSoftware);
+  write_udp_headers(packet, datagram.from, datagram.to, Checksums::software);
   const auto again = parse_datagram(packet);
   if (!again || again->from != datagram.from || again->to != datagram.to ||
       !std::ranges::equal(again->payload, datagram.payload)) {

@@ -26,7 +26,7 @@ Packet from_hex(const std::string& hex) {
   return packet;
 }
 
-Packet make_datagram(std::string_view payload, Checksums checksums = Checksums::kSoftware) {
+Packet make_datagram(std::string_view payload, Checksums checksums = Checksums::software) {
   Packet packet(kPacketHeaderBytes + payload.size());
   std::ranges::copy(as_bytes(payload), packet.begin() + kPacketHeaderBytes);
   write_udp_headers(packet, kFrom, kTo, checksums);
@@ -46,17 +46,17 @@ TEST(Datagram, IsWrittenAsTheStandardsSay) {
 }
 
 TEST(Datagram, LeavesAnOffloadingDeviceThePseudoHeadersSum) {
-  EXPECT_EQ(make_datagram("hello", Checksums::kOffloaded),
+  EXPECT_EQ(make_datagram("hello", Checksums::offloaded),
             from_hex("02000000000b02000000000a0800"
                      "4500002100004000401100000a0000010a000002"
                      "1b581f41000d142168656c6c6f"));
 }
 
 TEST(Datagram, ReadsBackAtEverySizeDespitePadding) {
-  std::mt19937 random(1);  // NOLINT(cert-msc*): a fixed seed replays.
+  std::mt19937 random(1);
   std::string payload;
   for (; payload.size() < 2000; payload += static_cast<char>(random())) {
-    for (const Checksums checksums : {Checksums::kSoftware, Checksums::kIpv4Only}) {
+    for (const Checksums checksums : {Checksums::software, Checksums::ipv4_only}) {
       Packet packet = make_datagram(payload, checksums);
       packet.resize(packet.size() + random() % 20, std::byte{0xee});
       const Datagram datagram = parse_datagram(packet).value_or(Datagram{});
