@@ -9,6 +9,7 @@
 
 #include "alloc/clock.h"
 #include "alloc/codec.h"
+#include "alloc/record.h"
 #include "alloc/value.h"
 
 namespace millrace {
@@ -23,16 +24,6 @@ struct InputStream {
   std::vector<std::string> fields;
 
   std::optional<size_t> position_of(std::string_view field) const;
-};
-
-/// What a tuple inherits from the tuple that it is anchored to.
-struct Lineage {
-  Instant due{};                     // When the root should have been emitted.
-  const std::byte* roots = nullptr;  // Unaligned 64-bit ids of its trees.
-  uint32_t root_count = 0;
-  uint64_t serial = 0;  // Equal for consecutive tuples that share all of the above.
-
-  uint64_t root(size_t index) const { return load<uint64_t>(roots + index * sizeof(uint64_t)); }
 };
 
 /// A view of a tuple where it lies in its frame. It, and every Value read from it, lasts until

@@ -1,0 +1,108 @@
+#include "engine/cli/launcher.h"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "engine/cli/node_process.h"
+#include "engine/cli/report.h"
+
+namespace millrace::cli {
+namespace {
+
+using runtime::Outcome;
+
+constexpr int kPollMilliseconds = 50;
+// A node that failed tells its peers if it can, and they then end by themselves and report.
+constexpr Duration kGraceAfterFailure = std::chrono::milliseconds(300);
+
+// Returns false once every process is gone.
+bool read_news(std::deque<NodeProcess>& nodes) {
+  std::vector<pollfd> pipes;
+  pipes.reserve(nodes.size());
+  for (const NodeProcess& node : nodes) pipes.push_back({node.fd(), POLLIN, 0});
+  if (std::ranges::all_of(pipes, [](const pollfd& pipe) { return pipe.fd < 0; })) return false;
+  poll(pipes.data(), pipes.size(), kPollMilliseconds);
+  for (size_t index = 0; index < nodes.size(); ++index) {
+    if (pipes[index].revents != 0) nodes[index].read_news();
+  }
+  return true;
+}
+
+runtime::Totals sum_of(const std::deque<NodeProcess>& nodes) {
+  runtime::Totals sum;
+  for (const NodeProcess& node : nodes) {
+    sum.read += node.totals().read;
+    sum.executed += node.totals().executed;
+    sum.failed += node.totals().failed;
+  }
+  return sum;
+}
+
+bool has_gone_wrong(const NodeProcess& node) {
+  const auto& end = node.end();
+  return end && end->outcome >= Outcome::refused;
+}
+
+// The user gets each cause once, and not the echoes from the nodes that it brought down.
+Ending ending_of(const std::deque<NodeProcess>& nodes) {
+  Ending ending;
+  std::vector<std::string> causes;
+  std::string echo;
+  for (const NodeProcess& node : nodes) {
+    const auto& end = node.end();
+    if (!end) continue;
+    ending.outcome = std::max(ending.outcome, end->outcome);
+    if (!end->report_part.empty()) ending.report_parts.push_back(end->report_part);
+    if (end->is_caused_by_peer) {
+      echo = end->error;
+    } else if (!end->error.empty() && std::ranges::count(causes, end->error) == 0) {
+      causes.push_back(end->error);
+    }
+  }
+  for (const std::string& cause : causes) ending.error += (ending.error.empty() ? "" : "\n") + cause;
+  if (causes.empty()) ending.error = echo;
+  return ending;
+}
+
+}  // namespace
+
+Ending run_in_this_process(runtime::NodeRequest request, StopSignals& signals,
+                           ProgressLine& progress) {
+  request.watch = [&](const runtime::Totals& totals) {
+    progress.update(totals);
+    const int requests = signals.count();
+    if (requests > 1) die_by(signals.last());
+    return requests > 0;
+  };
+  const runtime::NodeResult result = runtime::run_node(request);
+  return {result.outcome, result.error, {node_report(request, result)}};
+}
+
+Ending run_as_processes(const runtime::NodeRequest& request, StopSignals& signals,
+                        ProgressLine& progress) {
+  std::deque<NodeProcess> nodes;
+  for (runtime::NodeRequest each = request; each.node < request.graph.nodes.size(); ++each.node) {
+    nodes.emplace_back(each, signals);
+  }
+  bool has_asked_to_stop = false;
+  Instant kill_time = kNever;
+  while (read_news(nodes)) {
+    progress.update(sum_of(nodes));
+    const int requests = signals.count();
+    if (requests > 0 && !std::exchange(has_asked_to_stop, true)) {
+      std::ranges::for_each(nodes, &NodeProcess::ask_to_stop);
+    }
+    if (std::ranges::any_of(nodes, has_gone_wrong)) {
+      kill_time = std::min(kill_time, Clock::now() + kGraceAfterFailure);
+    }
+    if (requests > 1 || Clock::now() >= kill_time) {
+      std::ranges::for_each(nodes, &NodeProcess::kill_and_reap);
+    }
+    if (requests > 1) die_by(signals.last());
+  }
+  return ending_of(nodes);
+}
+
+}  // namespace millrace::cli

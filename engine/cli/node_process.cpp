@@ -1,0 +1,121 @@
+#include "engine/cli/node_process.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <system_error>
+
+#include "engine/cli/report.h"
+
+// A message on the pipe is a length, then a tuple: the totals, or else the end.
+namespace millrace::cli {
+namespace {
+
+constexpr size_t kTotalsFields = 3;
+
+void send(int fd, Values values) {
+  std::string message(sizeof(uint32_t), '\0');
+  append_payload(values, message);
+  store(reinterpret_cast<std::byte*>(message.data()),
+        static_cast<uint32_t>(message.size() - sizeof(uint32_t)));
+  for (std::string_view rest = message; !rest.empty();) {
+    const ssize_t written = write(fd, rest.data(), rest.size());
+    if (written < 0 && errno != EINTR) return;
+    if (written > 0) rest.remove_prefix(static_cast<size_t>(written));
+  }
+}
+
+[[noreturn]] void be_node(runtime::NodeRequest request, StopSignals& signals, int pipe,
+                          pid_t parent) noexcept {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) std::_Exit(EXIT_FAILURE);
+  request.watch = [&](const runtime::Totals& totals) {
+    send(pipe, {totals.read, totals.executed, totals.failed});
+    return signals.count() > 0;
+  };
+  const runtime::NodeResult result = runtime::run_node(request);
+  send(pipe, {static_cast<uint8_t>(result.outcome), result.is_caused_by_peer, result.error,
+              node_report(request, result)});
+  std::_Exit(EXIT_SUCCESS);
+}
+
+std::string describe_death(int status) {
+  if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
+  return fmt::format("was ended by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
+}
+
+}  // namespace
+
+NodeProcess::NodeProcess(const runtime::NodeRequest& request, StopSignals& signals)
+    : node_(request.graph.nodes[request.node]) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category(), "pipe");
+  pipe_ = net::FileDescriptor(ends[0]);
+  const net::FileDescriptor write_end(ends[1]);
+  const pid_t parent = getpid();
+  const pid_t child = fork();
+  if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start a node");
+  if (child == 0) be_node(request, signals, write_end.get(), parent);
+  pid_ = child;
+}
+
+void NodeProcess::read_news() {
+  std::array<char, 4096> buffer{};
+  const ssize_t size = read(pipe_.get(), buffer.data(), buffer.size());
+  if (size > 0) {
+    unread_.append(buffer.data(), static_cast<size_t>(size));
+    return take_messages();
+  }
+  if (size < 0 && errno == EINTR) return;
+  const int status = reap();
+  if (end_) return;
+  const FatalError error(node_.where,
+                         fmt::format("node {} {}", in_quotes(node_.name), describe_death(status)),
+                         "run again, which goes on from what is stored");
+  end_ = End{.error = error.what()};
+}
+
+void NodeProcess::take_messages() {
+  std::vector<Value> values;
+  while (unread_.size() >= sizeof(uint32_t)) {
+    const Bytes bytes = as_bytes(unread_);
+    const size_t size = load<uint32_t>(bytes.data());
+    if (bytes.size() < sizeof(uint32_t) + size) return;
+    decode_payload(bytes.subspan(sizeof(uint32_t), size), values);
+    const auto number = [&](size_t field) { return static_cast<uint64_t>(values[field].as_int()); };
+    if (values.size() == kTotalsFields) {
+      totals_ = {number(0), number(1), number(2)};
+    } else {
+      end_ = End{static_cast<runtime::Outcome>(number(0)), values[1].as_bool(),
+                 std::string(values[2].as_string()), std::string(values[3].as_string())};
+    }
+    unread_.erase(0, sizeof(uint32_t) + size);
+  }
+}
+
+void NodeProcess::ask_to_stop() const {
+  if (pid_ != 0) kill(pid_, SIGTERM);
+}
+
+void NodeProcess::kill_and_reap() {
+  if (pid_ == 0) return;
+  kill(pid_, SIGKILL);
+  reap();
+}
+
+int NodeProcess::reap() {
+  int status = 0;
+  while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
+  }
+  pid_ = 0;
+  pipe_ = {};
+  return status;
+}
+
+}  // namespace millrace::cli

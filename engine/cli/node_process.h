@@ -1,0 +1,52 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+
+#include "engine/cli/signals.h"
+#include "engine/runtime/node.h"
+#include "net/file_descriptor.h"
+
+namespace millrace::cli {
+
+/// A node in a child process, which tells its parent of its progress and its end over a pipe.
+/// It shares the parent's standard streams, and dies with the parent.
+class NodeProcess {
+ public:
+  struct End {
+    runtime::Outcome outcome = runtime::Outcome::failed;
+    bool is_caused_by_peer = false;
+    std::string error{};
+    std::string report_part{};  // Empty if the node crashed.
+  };
+
+  NodeProcess(const runtime::NodeRequest& request, StopSignals& signals);
+  NodeProcess(const NodeProcess&) = delete;
+  NodeProcess& operator=(const NodeProcess&) = delete;
+  ~NodeProcess() { kill_and_reap(); }
+
+  /// Readable when read_news() has something to do; -1 once the process is gone.
+  int fd() const { return pipe_.get(); }
+  void read_news();
+  const runtime::Totals& totals() const { return totals_; }
+  /// Nothing while it runs, and nothing for one that was killed from here.
+  const std::optional<End>& end() const { return end_; }
+
+  void ask_to_stop() const;
+  void kill_and_reap();
+
+ private:
+  void take_messages();
+  int reap();
+
+  const topo::Node& node_;
+  pid_t pid_ = 0;
+  net::FileDescriptor pipe_;
+  std::string unread_;
+  runtime::Totals totals_;
+  std::optional<End> end_;
+};
+
+}  // namespace millrace::cli

@@ -1,0 +1,127 @@
+#include "engine/cli/report.h"
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+namespace millrace::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kReportVersion = 1;
+
+std::string dump(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+double per_second(uint64_t count, double seconds) {
+  return seconds > 0 ? std::round(static_cast<double>(count) / seconds) : 0;
+}
+
+Json latency_json(const runtime::Histogram& latency) {
+  if (latency.samples() == 0) return nullptr;
+  const auto microseconds = [](Duration time) { return static_cast<double>(time.count()) / 1000; };
+  return {{"samples", latency.samples()},
+          {"p50", microseconds(latency.quantile(0.5))},
+          {"p90", microseconds(latency.quantile(0.9))},
+          {"p99", microseconds(latency.quantile(0.99))},
+          {"p99.9", microseconds(latency.quantile(0.999))},
+          {"p99.99", microseconds(latency.quantile(0.9999))},
+          {"max", microseconds(latency.max())}};
+}
+
+Json component_json(const topo::Graph& graph, uint32_t index, const runtime::ComponentSummary& counts,
+                    double seconds) {
+  const topo::Component& component = graph.components[index];
+  const bool is_bolt = component.spec->role == Role::bolt;
+  return {{"name", component.name},
+          {"role", name_of(component.spec->role)},
+          {"node", graph.nodes[component.node].name},
+          {"emitted", counts.emitted},
+          {"executed", counts.executed},
+          {"acked", counts.acked},
+          {"failed", counts.failed},
+          {"timed_out", counts.timed_out},
+          {"dropped", counts.dropped},
+          {"rate", per_second(is_bolt ? counts.executed : counts.emitted, seconds)},
+          {"latency_us", latency_json(counts.latency)}};
+}
+
+// The slowest component's, since one figure should not flatter.
+Json headline_latency(const Json& components) {
+  Json slowest = nullptr;
+  for (const Json& component : components) {
+    const Json& latency = component["latency_us"];
+    if (latency.is_null() || (!slowest.is_null() && latency["p99"] <= slowest["p99"])) continue;
+    slowest = latency;
+    slowest["component"] = component["name"];
+  }
+  return slowest;
+}
+
+}  // namespace
+
+std::string node_report(const runtime::NodeRequest& request, const runtime::NodeResult& result) {
+  const runtime::Summary& summary = result.summary;
+  const double seconds = std::chrono::duration<double>(summary.elapsed).count();
+  Json cpus = Json::array();
+  for (const topo::CorePlan& core : request.plan.cores[request.node]) cpus.push_back(core.cpu);
+  Json components = Json::array();
+  for (const auto& [index, counts] : summary.components) {
+    components.push_back({index, component_json(request.graph, index, counts, seconds)});
+  }
+  return dump({{"name", request.graph.nodes[request.node].name},
+               {"seconds", seconds},
+               {"cpus", cpus},
+               {"dpdk_memory_bytes", summary.dpdk_memory_bytes},
+               {"copies",
+                {{"fan_out", summary.copies.fan_out},
+                 {"fragment", summary.copies.fragment},
+                 {"reassembly", summary.copies.reassembly},
+                 {"retransmission", summary.link.retransmissions},
+                 {"staging", summary.copies.staging}}},
+               {"link",
+                {{"frames_sent", summary.link.frames_sent},
+                 {"frames_received", summary.link.frames_received},
+                 {"duplicates", summary.link.duplicates},
+                 {"strays", summary.link.strays}}},
+               {"components", components}},
+              -1);
+}
+
+std::string run_report(const topo::Graph& graph, runtime::Outcome outcome, const std::string& error,
+                       const std::vector<std::string>& parts) {
+  static constexpr std::array kOutcomes = {"finished", "stopped", "already-finished", "refused",
+                                           "failed"};
+  Json nodes = Json::array();
+  std::map<uint32_t, Json> in_graph_order;
+  double seconds = 0;
+  for (const std::string& part : parts) {
+    Json node = Json::parse(part);
+    for (const Json& entry : node["components"]) in_graph_order[entry[0].get<uint32_t>()] = entry[1];
+    node.erase("components");
+    seconds = std::max(seconds, node["seconds"].get<double>());
+    nodes.push_back(node);
+  }
+  Json components = Json::array();
+  uint64_t tuples = 0;
+  for (const auto& [index, component] : in_graph_order) {
+    if (component["role"] == "spout") tuples += component["emitted"].get<uint64_t>();
+    components.push_back(component);
+  }
+  return dump({{"version", kReportVersion},
+               {"name", graph.name},
+               {"guarantee", name_of(graph.guarantee)},
+               {"outcome", kOutcomes.at(static_cast<size_t>(outcome))},
+               {"error", error.empty() ? Json() : Json(error)},
+               {"seconds", seconds},
+               {"tuples", tuples},
+               {"rate", per_second(tuples, seconds)},
+               {"latency_us", headline_latency(components)},
+               {"components", components},
+               {"nodes", nodes}},
+              2) +
+         '\n';
+}
+
+}  // namespace millrace::cli

@@ -1,0 +1,144 @@
+#include "engine/cli/run.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <random>
+
+#include "engine/cli/launcher.h"
+#include "engine/cli/report.h"
+#include "topo/paths.h"
+
+namespace millrace::cli {
+namespace {
+
+using runtime::Outcome;
+
+std::optional<uint32_t> find_node(const topo::Graph& graph, const std::string& name,
+                                  Diagnostics& diagnostics) {
+  if (name.empty()) return std::nullopt;
+  std::vector<std::string> names;
+  for (const topo::Node& node : graph.nodes) {
+    if (node.name == name) return static_cast<uint32_t>(names.size());
+    names.push_back(node.name);
+  }
+  diagnostics.error({graph.file}, fmt::format("--node names {}, which is no node", in_quotes(name)),
+                    topo::suggest(name, names));
+  return std::nullopt;
+}
+
+std::vector<std::string> paths_of(const topo::Graph& graph, OptionType type) {
+  std::vector<std::string> paths;
+  for (const topo::Component& component : graph.components) {
+    for (const OptionSpec& option : component.spec->options) {
+      if (option.type != type || !component.options.has(option.name)) continue;
+      paths.push_back(component.options.text(option.name));
+    }
+  }
+  return paths;
+}
+
+// Checked first, so that a long run does not end with nowhere to put its report.
+void check_report_path(const std::string& path, const topo::Graph& graph, Diagnostics& diagnostics) {
+  namespace fs = std::filesystem;
+  if (path.empty() || path == "-") return;
+  std::error_code ignored;
+  const fs::path target = fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  std::vector<std::string> taken = paths_of(graph, OptionType::output_path);
+  taken.push_back(graph.file);
+  for (const std::string& pattern : paths_of(graph, OptionType::input_path)) {
+    std::ranges::copy(expand_input_path(pattern), std::back_inserter(taken));
+  }
+  const auto is_target = [&](const std::string& other) {
+    return fs::weakly_canonical(fs::absolute(other, ignored), ignored) == target;
+  };
+  const bool exists = fs::exists(path, ignored);
+  if ((!exists || fs::is_regular_file(path, ignored)) && std::ranges::any_of(taken, is_target)) {
+    diagnostics.error({path}, "--report would overwrite a file of the topology", "name another file");
+  } else if (fs::is_directory(path, ignored)) {
+    diagnostics.error({path}, "--report names a directory", "name a file");
+  } else if (access(exists ? path.c_str() : target.parent_path().c_str(), W_OK) != 0) {
+    diagnostics.error({path}, "--report cannot write here: " + std::generic_category().message(errno),
+                      "name a file in a directory that you can write to");
+  }
+}
+
+bool write_report(const std::string& path, const std::string& report) {
+  if (path == "-") return static_cast<bool>(std::cout << report << std::flush);
+  if (std::ofstream(path) << report << std::flush) return true;
+  std::cerr << fmt::format("{}: cannot write the report: {}; free some space, or name another file\n",
+                           path, std::generic_category().message(errno));
+  return false;
+}
+
+// Nodes that are started apart know only the topology's name; those started together are kept
+// from any other run.
+std::string rendezvous(const topo::Graph& graph, bool are_started_apart) {
+  if (are_started_apart) return fmt::format("{}/{}", getuid(), graph.name);
+  return fmt::format("{}/{}", getpid(), std::random_device()());
+}
+
+bool uses_terminal(const topo::Graph& graph) {
+  const auto names_dash = [&](OptionType type) {
+    return std::ranges::count(paths_of(graph, type), "-") > 0;
+  };
+  return (names_dash(OptionType::output_path) && isatty(STDOUT_FILENO) != 0) ||
+         (names_dash(OptionType::input_path) && isatty(STDIN_FILENO) != 0);
+}
+
+Ending launch(const runtime::NodeRequest& request, bool is_one_node) {
+  StopSignals signals;
+  ProgressLine progress(!uses_terminal(request.graph));
+  return is_one_node ? run_in_this_process(request, signals, progress)
+                     : run_as_processes(request, signals, progress);
+}
+
+int conclude(const RunRequest& request, const topo::Graph& graph, const Ending& ending) {
+  if (!ending.error.empty()) std::cerr << ending.error << '\n';
+  if (ending.outcome == Outcome::already_finished) {
+    std::cerr << fmt::format(
+        "{}: this run has already finished, so its output is left alone; add --fresh to run it again\n",
+        graph.file);
+  } else if (ending.outcome == Outcome::stopped) {
+    std::cerr << fmt::format("{}: stopped before the end of the input\n", graph.file);
+  }
+  const bool is_reported =
+      request.report.empty() ||
+      write_report(request.report, run_report(graph, ending.outcome, ending.error, ending.report_parts));
+  if (ending.outcome == Outcome::refused) return kExitBadUsage;
+  return ending.outcome == Outcome::failed || !is_reported ? kExitFailed : kExitDone;
+}
+
+}  // namespace
+
+int run(const RunRequest& request, const runtime::Registry& registry) {
+  Diagnostics diagnostics;
+  const std::optional<topo::Graph> graph = load(request.source, registry.catalog(), diagnostics);
+  const topo::Machine machine = topo::Machine::discover();
+  std::optional<uint32_t> node;
+  std::optional<topo::Plan> plan;
+  if (graph) node = find_node(*graph, request.node, diagnostics);
+  if (graph && !diagnostics.has_errors()) {
+    topo::check_paths(*graph, node, topo::Severity::error, diagnostics);
+    check_report_path(request.report, *graph, diagnostics);
+    plan = topo::make_plan(*graph, machine, node, diagnostics);
+  }
+  print(diagnostics, std::cerr);
+  if (!graph || !plan || diagnostics.has_errors()) return kExitBadUsage;
+
+  const runtime::NodeRequest node_request{.graph = *graph,
+                                          .plan = *plan,
+                                          .machine = machine,
+                                          .registry = registry,
+                                          .node = node.value_or(0),
+                                          .fresh = request.fresh,
+                                          .rendezvous = rendezvous(*graph, node.has_value())};
+  return conclude(request, *graph, launch(node_request, node || graph->nodes.size() == 1));
+}
+
+}  // namespace millrace::cli

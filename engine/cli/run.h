@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "engine/cli/load.h"
+#include "engine/runtime/registry.h"
+
+namespace millrace::cli {
+
+struct RunRequest {
+  Source source;
+  std::string node;  // Empty: all of them.
+  bool fresh = false;
+  std::string report;  // A path, - for standard output, or empty for none.
+};
+
+/// Returns the exit status.
+int run(const RunRequest& request, const runtime::Registry& registry);
+
+}  // namespace millrace::cli

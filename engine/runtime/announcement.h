@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "engine/channel/channel.h"
+
+namespace millrace::runtime {
+
+/// What a node tells the others before any task starts. Keys are positions in the graph's vectors.
+struct Announcement {
+  std::string clock;                             // Equal for nodes that read the same clock.
+  std::map<uint32_t, uint32_t> cores;            // By executor.
+  std::map<uint32_t, std::string> inputs;        // By spout, for those with a finite input.
+  std::map<uint32_t, channel::History> channels;  // By durable channel.
+};
+
+std::string encode(const Announcement& announcement);
+/// Throws ProtocolError.
+Announcement decode_announcement(Bytes bytes);
+
+}  // namespace millrace::runtime

@@ -1,0 +1,53 @@
+#include "engine/runtime/board.h"
+
+#include <utility>
+
+namespace millrace::runtime {
+
+void Board::wake_cores() {
+  revision_.fetch_add(1, std::memory_order_release);
+  mesh_.wake_all();
+}
+
+void Board::advance(Phase phase) {
+  const std::scoped_lock lock(mutex_);
+  if (phase > this->phase()) phase_.store(phase, std::memory_order_release);
+  wake_cores();
+}
+
+void Board::request_stop() {
+  if (!stopping_.exchange(true)) wake_cores();
+}
+
+void Board::fail(Failure failure) {
+  report([&](News& news) {
+    if (!news.failure) news.failure = std::move(failure);
+  });
+  advance(Phase::halted);
+}
+
+void Board::post(Letter letter) {
+  const std::scoped_lock lock(mutex_);
+  outgoing_.push_back(std::move(letter));
+  ++news_.letters_posted;
+  has_outgoing_.store(true, std::memory_order_relaxed);
+  wake_cores();
+}
+
+std::deque<Letter> Board::take_letters_to_send() {
+  const std::scoped_lock lock(mutex_);
+  has_outgoing_.store(false, std::memory_order_relaxed);
+  return std::exchange(outgoing_, {});
+}
+
+Board::News Board::await_news(Duration at_most) {
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, at_most, [&] { return has_news_; });
+  has_news_ = false;
+  std::deque<Letter> letters = std::exchange(news_.letters, {});
+  News news = news_;
+  news.letters = std::move(letters);
+  return news;
+}
+
+}  // namespace millrace::runtime

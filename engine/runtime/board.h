@@ -1,0 +1,94 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "engine/runtime/mesh.h"
+
+namespace millrace::runtime {
+
+/// What the main thread asks of the cores. It only moves forward.
+enum class Phase : uint8_t {
+  connecting,  // Only links run.
+  preparing,   // Tasks are made and opened.
+  running,
+  halted,  // Only links run, so that peers hear how it ended.
+  exiting,
+};
+
+/// A message between the main threads of two nodes. The first core carries it.
+struct Letter {
+  enum class Kind : uint8_t { announce, abandon, ready, stop, finished, stopped, failed };
+
+  uint16_t node = 0;  // The addressee of one that leaves, and the sender of one that came.
+  Kind kind = Kind::announce;
+  std::string text{};
+};
+
+struct Failure {
+  std::string message;
+  std::optional<uint16_t> peer{};  // Set if it only follows from trouble on that node.
+};
+
+/// Where a node's cores and its main thread meet. On the data path, cores only read its atomics.
+class Board {
+ public:
+  /// What the cores have reported.
+  struct News {
+    uint32_t prepared_cores = 0;
+    uint32_t finished_cores = 0;
+    bool was_cut_short = false;  // An executor ended by a stop, not at the end of its input.
+    uint64_t letters_posted = 0;
+    uint64_t letters_acknowledged = 0;
+    std::optional<Failure> failure{};
+    std::deque<Letter> letters{};
+  };
+
+  explicit Board(Mesh& mesh) : mesh_(mesh) {}
+
+  Phase phase() const { return phase_.load(std::memory_order_acquire); }
+  bool is_stopping() const { return stopping_.load(std::memory_order_relaxed); }
+  bool has_letters_to_send() const { return has_outgoing_.load(std::memory_order_relaxed); }
+  /// Changes whenever any of the three above may have, so that no core sleeps through it.
+  uint64_t revision() const { return revision_.load(std::memory_order_acquire); }
+
+  void advance(Phase phase);
+  void request_stop();
+  /// The first failure stands, and halts every core.
+  void fail(Failure failure);
+
+  void post(Letter letter);
+  std::deque<Letter> take_letters_to_send();
+
+  /// For cores.
+  template <typename Change>
+  void report(Change change) {
+    const std::scoped_lock lock(mutex_);
+    change(news_);
+    has_news_ = true;
+    changed_.notify_one();
+  }
+  /// For the main thread: returns once something was reported, or after `at_most`. Takes the letters.
+  News await_news(Duration at_most);
+
+ private:
+  void wake_cores();
+
+  Mesh& mesh_;
+  std::atomic<Phase> phase_{Phase::connecting};
+  std::atomic<bool> stopping_{false};
+  std::atomic<bool> has_outgoing_{false};
+  std::atomic<uint64_t> revision_{0};
+
+  alignas(kCacheLineBytes) std::mutex mutex_;
+  std::condition_variable changed_;
+  bool has_news_ = false;
+  News news_;
+  std::deque<Letter> outgoing_;
+};
+
+}  // namespace millrace::runtime

@@ -1,0 +1,247 @@
+#include "engine/runtime/bolt_executor.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "alloc/log.h"
+
+namespace millrace::runtime {
+
+BoltExecutor::Input::Input(BoltExecutor& executor, LaneId id, const InputStream& stream,
+                           const LaneShape& shape)
+    : lane(id, executor.site().node.wiring.lanes[id], shape, executor.site().courier,
+           executor.stats()),
+      executor(executor),
+      stream(stream) {
+  const NodeSite& node = executor.site().node;
+  const LaneSpec& spec = node.wiring.lanes[id];
+  shares_clock = node.shares_clock[node.wiring.executors[spec.from].node];
+  carries_exact_positions = spec.carries_exact_positions;
+  // Nothing waits for the end of a lane that closes a cycle.
+  has_drained = has_ended = node.graph.edges[spec.edge].is_back_edge;
+}
+
+BoltExecutor::BoltExecutor(ExecutorId id, CoreSite& site, ExecutorStats& stats)
+    : Executor(id, site, stats) {
+  const topo::Graph& graph = site.node.graph;
+  const std::vector<LaneSpec>& all_lanes = site.node.wiring.lanes;
+  std::map<uint32_t, size_t> stream_of_edge;
+  for (const LaneId lane : spec().inputs) stream_of_edge.emplace(all_lanes[lane].edge, 0);
+  for (auto& [edge, stream] : stream_of_edge) {
+    const topo::Component& from = graph.components[graph.edges[edge].from];
+    const StreamSpec& output = from.outputs[graph.edges[edge].stream];
+    stream = inputs().size();
+    inputs().push_back({stream, from.name, output.name, output.fields});
+  }
+  for (const LaneId lane : spec().inputs) {
+    const InputStream& stream = inputs()[stream_of_edge.at(all_lanes[lane].edge)];
+    const LaneShape shape{stream.fields.size(), spec().tasks.first, spec().tasks.count};
+    if (!lanes_.emplace_back(*this, lane, stream, shape).has_ended) ++unended_lanes_;
+  }
+  undrained_lanes_ = unended_lanes_;
+  unflushed_.reserve(spec().tasks.count);
+  if (component().cycle) jam_detector_.emplace(id, site, emitter());
+}
+
+std::unique_ptr<Bolt> BoltExecutor::make_bolt() {
+  const NodeSite& node = site().node;
+  if (spec().kind == ExecutorKind::bolt) return node.factories.at(spec().component).make_bolt();
+  std::unique_ptr<channel::ChannelWriter> writer = node.channels.at(spec().component)->make_writer();
+  writer_ = writer.get();
+  if (component().spec->durable) notes_.emplace(node, *writer);
+  return writer;
+}
+
+void BoltExecutor::prepare() {
+  for (TaskId id = spec().tasks.first; id < spec().tasks.end(); ++id) {
+    BoltTask& task =
+        *tasks_.emplace_back(std::make_unique<BoltTask>(*this, id, make_bolt(), site(), stats()));
+    task.bolt().prepare(task, task);
+  }
+}
+
+void BoltExecutor::close() {
+  if (writer_ != nullptr) stats().staging_copies.add(writer_->staging_copies());
+  for (const auto& task : tasks_) task->bolt().cleanup();
+}
+
+// Only now is every node ready, so a run that fails to open its output leaves no trace on disk.
+void BoltExecutor::begin() {
+  stage_ = Stage::running;
+  if (!notes_) return;
+  notes_->store_inputs();
+  needs_flush(*tasks_.front());
+}
+
+void BoltExecutor::on_frame(Input& input, Frame* frame) {
+  const bool was_empty = input.lane.empty();
+  input.lane.push(frame);
+  if (was_empty) make_ready(input);
+  if (stage_ != Stage::prepared) run();
+}
+
+void BoltExecutor::make_ready(Input& input) {
+  input.next_ready = nullptr;
+  (first_ready_ == nullptr ? first_ready_ : last_ready_->next_ready) = &input;
+  last_ready_ = &input;
+}
+
+void BoltExecutor::take_turn() {
+  if (stage_ == Stage::prepared) begin();
+  run();
+  pacer_.begin_turn();
+  if (first_ready_ != nullptr && takes_input()) site().has_worked = true;
+  if (stage_ != Stage::finishing && !is_flushing_) run_ticks();
+  if (!unflushed_.empty()) flush_tasks();
+  if (jam_detector_) jam_detector_->watch();
+  if (undrained_lanes_ == 0 && !has_ended() && unflushed_.empty()) wind_down();
+}
+
+void BoltExecutor::run() {
+  while (first_ready_ != nullptr && takes_input() && pacer_.has_time()) {
+    Input& input = *first_ready_;
+    execute_stride(input);
+    if (!input.lane.reading().cursor.done()) continue;
+    first_ready_ = input.next_ready;
+    input.lane.finish_frame();
+    if (!input.lane.empty()) make_ready(input);
+  }
+}
+
+void BoltExecutor::execute_stride(Input& input) {
+  InLane::Reading& reading = input.lane.reading();
+  Lineage& lineage = reading.lineage;
+  const TaskId first_task = spec().tasks.first;
+  std::array<DueRun, Pacer::kMaxStride + 1> runs;
+  DueRun* run = runs.data();
+  *run = {lineage.due, 0};
+
+  for (uint32_t left = pacer_.stride(); left > 0 && !reading.cursor.done(); --left) {
+    const Record record = reading.cursor.next(lineage);
+    if (record.header.is_marker()) [[unlikely]] {
+      on_marker(input, record);
+      continue;
+    }
+    if (record.header.has_trace()) {
+      lineage.serial = ++site().last_serial;
+      // One host's clock is never subtracted from another's.
+      if (!input.shares_clock) lineage.due = site().now;
+      if (lineage.due != run->due) *++run = {lineage.due, 0};
+    }
+    ++reading.edge_counter;
+    if (stage_ == Stage::finishing) [[unlikely]] {
+      discard_late(lineage);
+      continue;
+    }
+    if (input.carries_exact_positions && !input.is_mid_batch) set_mid_batch(input, true);
+    BoltTask& task = *tasks_[record.header.target_task - first_task];
+    needs_flush(task);
+    task.execute(Tuple(input.stream, record.header.source_task, record.payload, lineage,
+                       scramble(reading.edge_counter)));
+    ++run->tuples;
+    if (emitter().congested() || is_paused()) break;
+  }
+  account({runs.data(), run + 1});
+}
+
+void BoltExecutor::account(std::span<const DueRun> runs) {
+  site().has_worked = true;
+  pacer_.account(site().lap());
+  for (const DueRun& run : runs) {
+    if (run.tuples == 0) continue;
+    stats().executed.add(run.tuples);
+    stats().latency.record(site().now - run.due, run.tuples);
+  }
+}
+
+void BoltExecutor::discard_late(const Lineage& lineage) {
+  site().acker.fail(lineage);
+  stats().dropped.add();
+  if (stats().dropped.get() > 1) return;
+  log::warn(fmt::format("untracked tuples came round the cycle to {} after its input had ended, and "
+                        "are dropped; anchor them, under `guarantee: at-least-once`",
+                        in_quotes(component().name)));
+}
+
+void BoltExecutor::on_marker(Input& input, const Record& record) {
+  const auto marker = load<Marker>(record.payload.data());
+  if (marker == Marker::position) {
+    return on_position(input, record.header.source_task, record.payload.subspan(1));
+  }
+  if (!std::exchange(input.has_drained, true)) --undrained_lanes_;
+  if (marker != Marker::drain && !std::exchange(input.has_ended, true)) --unended_lanes_;
+  if (marker == Marker::stop) {
+    ending_kind_ = Ending::stopped;
+    // A channel's readers must know of it before they find that their writer has finished.
+    site().board.request_stop();
+  }
+}
+
+void BoltExecutor::on_position(Input& input, TaskId source, Bytes position) {
+  if (!notes_) return emitter().send_position(source, position);
+  notes_->store_position(source, position);
+  if (input.is_mid_batch) set_mid_batch(input, false);
+  needs_flush(*tasks_.front());
+}
+
+void BoltExecutor::set_mid_batch(Input& input, bool is_mid_batch) {
+  input.is_mid_batch = is_mid_batch;
+  open_batches_ = is_mid_batch ? open_batches_ + 1 : open_batches_ - 1;
+  if (notes_) notes_->set_open_batches(open_batches_);
+}
+
+bool BoltExecutor::is_done(Progress progress) {
+  if (progress == Progress::more) site().has_worked = true;
+  return progress == Progress::done;
+}
+
+void BoltExecutor::flush_tasks() {
+  while (!unflushed_.empty() && !emitter().congested()) {
+    BoltTask& task = *unflushed_.back();
+    is_flushing_ = !is_done(task.bolt().flush(task));
+    if (is_flushing_) return;
+    task.set_unflushed(false);
+    unflushed_.pop_back();
+  }
+  if (first_ready_ != nullptr && takes_input()) site().has_worked = true;
+}
+
+void BoltExecutor::wind_down() {
+  if (stage_ == Stage::running) {
+    stage_ = Stage::draining;
+    for (const auto& task : tasks_) {
+      task->bolt().drain(*task);
+      needs_flush(*task);
+    }
+    site().has_worked = true;
+    return;
+  }
+  if (stage_ == Stage::draining) {
+    stage_ = Stage::drained;
+    emitter().broadcast(Marker::drain);
+  }
+  if (unended_lanes_ > 0) return;
+  stage_ = Stage::finishing;
+  for (; finished_tasks_ < tasks_.size(); ++finished_tasks_) {
+    BoltTask& task = *tasks_[finished_tasks_];
+    if (emitter().congested() || !is_done(task.bolt().finish(ending_kind_, task))) return;
+  }
+  end_with(ending_kind_ == Ending::stopped ? Marker::stop : Marker::end);
+}
+
+void BoltExecutor::on_control(const Control& control) {
+  if (control.kind != ControlKind::probe || !jam_detector_) {
+    throw ProtocolError("a control that no bolt takes");
+  }
+  jam_detector_->on_probe(control);
+}
+
+void BoltExecutor::sweep() {
+  Executor::sweep();
+  for (const Input& input : lanes_) input.lane.renew_waiting(site().acker);
+  if (has_ended()) return;
+  for (const auto& task : tasks_) task->bolt().renew(*task);
+}
+
+}  // namespace millrace::runtime

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engine/runtime/bolt_task.h"
+#include "engine/runtime/channel_notes.h"
+#include "engine/runtime/executor.h"
+#include "engine/runtime/in_lane.h"
+#include "engine/runtime/jam_detector.h"
+#include "engine/runtime/pacer.h"
+
+namespace millrace::runtime {
+
+/// Runs bolts, or a channel's writer, on the tuples of its input lanes.
+class BoltExecutor final : public Executor {
+ public:
+  struct Input {
+    Input(BoltExecutor& executor, LaneId id, const InputStream& stream, const LaneShape& shape);
+
+    InLane lane;
+    BoltExecutor& executor;
+    const InputStream& stream;
+    bool shares_clock;
+    bool carries_exact_positions;
+    bool is_mid_batch = false;
+    bool has_drained = false;
+    bool has_ended = false;
+    Input* next_ready = nullptr;
+  };
+
+  BoltExecutor(ExecutorId id, CoreSite& site, ExecutorStats& stats);
+
+  /// In the order of ExecutorSpec::inputs.
+  std::deque<Input>& lanes() { return lanes_; }
+
+  /// The body of its flow-graph node: queues the frame and, if it may, executes it.
+  void on_frame(Input& input, Frame* frame);
+
+  void prepare() override;
+  void take_turn() override;
+  void on_control(const Control& control) override;
+  void sweep() override;
+  void close() override;
+
+ private:
+  /// Tuples that were executed in one stride and were due at the same time.
+  struct DueRun {
+    Instant due;
+    uint32_t tuples;
+  };
+
+  std::unique_ptr<Bolt> make_bolt();
+  void begin();
+  bool takes_input() { return !emitter().congested() && !is_paused() && !is_flushing_; }
+  void make_ready(Input& input);
+  void run();
+  void execute_stride(Input& input);
+  void account(std::span<const DueRun> runs);
+  void discard_late(const Lineage& lineage);
+  void on_marker(Input& input, const Record& record);
+  void on_position(Input& input, TaskId source, Bytes position);
+  void set_mid_batch(Input& input, bool is_mid_batch);
+  void needs_flush(BoltTask& task) {
+    if (!task.set_unflushed(true)) unflushed_.push_back(&task);
+  }
+  void after_tick(Task& task) override { needs_flush(static_cast<BoltTask&>(task)); }
+  bool is_done(Progress progress);
+  void flush_tasks();
+  void wind_down();
+
+  enum class Stage : uint8_t { prepared, running, draining, drained, finishing };
+
+  std::vector<std::unique_ptr<BoltTask>> tasks_;
+  std::deque<Input> lanes_;
+  Input* first_ready_ = nullptr;  // Lanes with frames, served in turn.
+  Input* last_ready_ = nullptr;
+  Pacer pacer_;
+  std::vector<BoltTask*> unflushed_;
+  bool is_flushing_ = false;
+
+  Stage stage_ = Stage::prepared;
+  size_t undrained_lanes_ = 0;
+  size_t unended_lanes_ = 0;
+  Ending ending_kind_ = Ending::end_of_input;
+  size_t finished_tasks_ = 0;
+
+  std::optional<JamDetector> jam_detector_;
+  channel::ChannelWriter* writer_ = nullptr;
+  std::optional<ChannelNotes> notes_;
+  size_t open_batches_ = 0;
+};
+
+}  // namespace millrace::runtime

@@ -1,0 +1,217 @@
+#include "engine/runtime/core.h"
+
+#include <fmt/core.h>
+#include <immintrin.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "engine/runtime/spout_executor.h"
+
+namespace millrace::runtime {
+namespace {
+
+constexpr Duration kHaltedPoll = std::chrono::microseconds(500);
+
+net::CoreAddress address_of(const CoreKit& kit) {
+  return {static_cast<uint16_t>(kit.node.node), static_cast<uint16_t>(kit.index)};
+}
+
+template <typename Entry>
+Entry& entry_for(std::vector<Entry>& table, uint32_t id) {
+  if (id >= table.size()) throw ProtocolError("a frame for a lane or an executor that is not here");
+  return table[id];
+}
+
+template <typename Target>
+Target& present(Target* target) {
+  if (target == nullptr) throw ProtocolError("a frame for a lane or an executor of another core");
+  return *target;
+}
+
+}  // namespace
+
+Core::Core(const CoreKit& kit)
+    : kit_(kit),
+      courier_(address_of(kit), kit.mesh, kit.node.plan.cores[kit.node.node], kit.local_pool,
+               kit.endpoint, *this),
+      site_{kit.node, kit.board, courier_, kit.io},
+      idler_(kit.node.plan.cores[kit.node.node][kit.index]) {
+  if (kit.index == 0 && kit.endpoint != nullptr) post_office_.emplace(kit.board, *kit.endpoint);
+}
+
+template <typename Step>
+void Core::reporting_failure(Step step) {
+  const std::string& file = kit_.node.graph.file;
+  try {
+    step();
+  } catch (const FatalError& error) {
+    kit_.board.fail({error.what()});
+  } catch (const ProtocolError& error) {
+    kit_.board.fail({fmt::format("{}: another node sent {}; run the same version of millrace on "
+                                 "every node, on a network that only they can reach",
+                                 file, error.what())});
+  } catch (const std::exception& error) {
+    kit_.board.fail({fmt::format("{}: {}", file, error.what())});
+  } catch (...) {
+    kit_.board.fail({file + ": a component threw something that is no std::exception"});
+  }
+}
+
+void Core::run(FlowGraph& graph) {
+  graph_ = &graph;
+  while (phase_ != Phase::exiting) {
+    reporting_failure([&] {
+      while (phase_ != Phase::exiting) turn();
+    });
+  }
+  kit_.io.shut_down();
+  for (const auto& executor : executors_) {
+    reporting_failure([&] { executor->guarded([&] { executor->close(); }); });
+  }
+}
+
+void Core::turn() {
+  const uint64_t revision = kit_.board.revision();
+  const Phase previous = std::exchange(phase_, kit_.board.phase());
+  if (phase_ == Phase::halted && previous != Phase::halted) kit_.io.shut_down();
+  if (phase_ == Phase::preparing && !is_prepared_) prepare();
+  site_.now = Clock::now();
+  site_.has_worked = site_.must_poll = false;
+  site_.wake_time = kNever;
+
+  if (phase_ < Phase::halted && kit_.io.poll() > 0) {
+    site_.has_worked = true;
+    site_.lap();  // A read from the page cache is done within the call.
+  }
+  if (courier_.receive(site_.now)) site_.has_worked = true;
+  if (phase_ == Phase::running) run_executors();
+  if (post_office_ && post_office_->send()) site_.has_worked = true;
+  if (courier_.flush(site_.now)) site_.has_worked = true;
+
+  if (site_.has_worked) {
+    idler_.on_work(site_.now);
+  } else {
+    rest(revision);
+  }
+}
+
+void Core::prepare() {
+  is_prepared_ = true;
+  const Wiring& wiring = kit_.node.wiring;
+  site_.now = Clock::now();
+  courier_.set_directory(kit_.node.directory);
+  executor_by_id_.resize(wiring.executors.size());
+  inlets_.resize(wiring.lanes.size());
+  outlets_.resize(wiring.lanes.size());
+  for (ExecutorId id = 0; id < wiring.executors.size(); ++id) {
+    if (kit_.node.directory[id] != address_of(kit_)) continue;
+    if (wiring.executors[id].is_source()) {
+      executors_.push_back(std::make_unique<SpoutExecutor>(id, site_, kit_.stats.at(id)));
+    } else {
+      add_bolt_executor(id);
+    }
+    Executor& executor = *executors_.back();
+    executor_by_id_[id] = &executor;
+    for (OutLane& lane : executor.emitter().lanes()) outlets_[lane.id()] = &lane;
+    executor.guarded([&] { executor.prepare(); });
+  }
+  if (kit_.node.is_tracked()) next_sweep_ = site_.now;
+  kit_.board.report([](Board::News& news) { ++news.prepared_cores; });
+}
+
+void Core::add_bolt_executor(ExecutorId id) {
+  auto made = std::make_unique<BoltExecutor>(id, site_, kit_.stats.at(id));
+  BoltExecutor& executor = *made;
+  executors_.push_back(std::move(made));
+  const size_t graph_node = graph_->add_node([this, &executor](const Delivery& delivery) {
+    executor.guarded([&] { executor.on_frame(*inlets_[delivery.lane].input, delivery.frame); });
+  });
+  auto input = executor.lanes().begin();
+  for (const LaneId lane : kit_.node.wiring.executors[id].inputs) {
+    inlets_[lane] = {&*input++, graph_node};
+  }
+}
+
+// Upstream first, so that a tuple can pass through all of this core's executors in one turn.
+void Core::run_executors() {
+  for (const auto& executor : executors_) {
+    executor->guarded([&] { executor->take_turn(); });
+    if (executor->emitter().flush()) site_.has_worked = true;
+    if (courier_.deliver_own_frames()) site_.has_worked = true;
+  }
+  if (site_.now >= next_sweep_) sweep();
+  site_.wake_at(next_sweep_);
+  site_.acker.flush();
+  if (finished_executors_ < executors_.size()) report_if_finished();
+}
+
+void Core::sweep() {
+  next_sweep_ = site_.now + kit_.node.graph.settings.message_timeout / kSweepsPerTimeout;
+  for (const auto& executor : executors_) executor->guarded([&] { executor->sweep(); });
+}
+
+void Core::report_if_finished() {
+  while (executors_[finished_executors_]->is_finished()) {
+    if (++finished_executors_ < executors_.size()) continue;
+    const bool was_cut_short = std::ranges::any_of(executors_, &Executor::was_cut_short);
+    return kit_.board.report([&](Board::News& news) {
+      ++news.finished_cores;
+      news.was_cut_short = news.was_cut_short || was_cut_short;
+    });
+  }
+}
+
+void Core::rest(uint64_t revision) {
+  if (kit_.endpoint != nullptr) {
+    site_.wake_at(kit_.endpoint->next_deadline());
+    site_.must_poll = site_.must_poll || kit_.endpoint->must_be_polled();
+  }
+  const Duration time = idler_.sleep_time(site_.now, site_.wake_time, site_.must_poll);
+  if (time == Duration::zero() || phase_ == Phase::exiting) return _mm_pause();
+  if (phase_ == Phase::halted) return std::this_thread::sleep_for(std::min(time, kHaltedPoll));
+  net::Doorbell& doorbell = kit_.mesh.doorbell(kit_.index);
+  doorbell.arm();
+  if (!courier_.has_arrivals() && kit_.board.revision() == revision) kit_.io.sleep(time);
+  doorbell.disarm();
+}
+
+void Core::on_frame(LaneId lane, Frame* frame) {
+  if (phase_ >= Phase::halted) return refused_.push(frame);
+  graph_->put(inlets_[lane].graph_node, {lane, frame});
+}
+
+void Core::on_packet(net::CoreAddress from, FramePtr frame) {
+  const Envelope envelope = envelope_of(*frame);
+  if (envelope.kind == FrameKind::letter && post_office_) {
+    return post_office_->on_piece(from.node, *frame);
+  }
+  if (phase_ >= Phase::halted) return;
+  InLane& lane = present(entry_for(inlets_, envelope.lane).input).lane;
+  if (FramePtr whole = lane.admit(from.node, std::move(frame))) {
+    on_frame(envelope.lane, whole.release());
+  }
+}
+
+void Core::on_returned(LaneId lane, FramePtr frame) {
+  outlets_[lane]->on_returned(std::move(frame));
+}
+
+void Core::on_control(const Control& control) {
+  if (phase_ >= Phase::halted) return;
+  if (control.kind == ControlKind::credit) {
+    return present(entry_for(outlets_, control.target)).on_credit(control.subject);
+  }
+  Executor& executor = present(entry_for(executor_by_id_, control.target));
+  executor.guarded([&] { executor.on_control(control); });
+}
+
+void Core::on_peer_lost(uint16_t node, std::string_view reason) {
+  if (phase_ >= Phase::halted) return;
+  const topo::Node& peer = kit_.node.graph.nodes.at(node);
+  const FatalError error(peer.where, fmt::format("lost node {}: {}", in_quotes(peer.name), reason),
+                         "see what that node logged, then start all nodes again");
+  kit_.board.fail({error.what(), node});
+}
+
+}  // namespace millrace::runtime

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engine/runtime/bolt_executor.h"
+#include "engine/runtime/flow_graph.h"
+#include "engine/runtime/idler.h"
+#include "engine/runtime/post_office.h"
+#include "engine/runtime/site.h"
+
+namespace millrace::runtime {
+
+/// What a core's thread is given.
+struct CoreKit {
+  const NodeSite& node;
+  uint32_t index;
+  Board& board;
+  Mesh& mesh;
+  FramePool& local_pool;
+  net::Endpoint* endpoint;  // Null on a node with no peers.
+  Io& io;
+  std::map<ExecutorId, ExecutorStats>& stats;
+};
+
+/// The loop of one pinned thread: poll, run what arrived to completion, flush.
+class Core final : private Addressee {
+ public:
+  explicit Core(const CoreKit& kit);
+
+  /// Returns at Phase::exiting, with its I/O shut down and its tasks closed. Trouble goes to the board.
+  void run(FlowGraph& graph);
+
+ private:
+  struct Inlet {
+    BoltExecutor::Input* input = nullptr;
+    size_t graph_node = 0;
+  };
+
+  template <typename Step>
+  void reporting_failure(Step step);
+  void turn();
+  void prepare();
+  void add_bolt_executor(ExecutorId id);
+  void run_executors();
+  void sweep();
+  void report_if_finished();
+  void rest(uint64_t revision);
+
+  void on_frame(LaneId lane, Frame* frame) override;
+  void on_packet(net::CoreAddress from, FramePtr frame) override;
+  void on_returned(LaneId lane, FramePtr frame) override;
+  void on_control(const Control& control) override;
+  void on_peer_lost(uint16_t node, std::string_view reason) override;
+
+  CoreKit kit_;
+  Courier courier_;
+  CoreSite site_;
+  Idler idler_;
+  std::optional<PostOffice> post_office_;
+  FlowGraph* graph_ = nullptr;
+  Phase phase_ = Phase::connecting;
+
+  std::vector<std::unique_ptr<Executor>> executors_;  // Upstream first.
+  std::vector<Executor*> executor_by_id_;
+  std::vector<Inlet> inlets_;       // By lane.
+  std::vector<OutLane*> outlets_;   // By lane.
+  FrameQueue refused_;              // Came after the halt. They belong to other cores' pools.
+  Instant next_sweep_ = kNever;
+  size_t finished_executors_ = 0;
+  bool is_prepared_ = false;
+};
+
+}  // namespace millrace::runtime

@@ -1,0 +1,188 @@
+#include "engine/runtime/courier.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace millrace::runtime {
+namespace {
+
+// Address space for a turn's acks; only what is used is touched.
+constexpr size_t kReservedControls = 16384;
+
+}  // namespace
+
+Courier::Courier(net::CoreAddress self, Mesh& mesh, const std::vector<topo::CorePlan>& cores,
+                 FramePool& local_pool, net::Endpoint* endpoint, Addressee& addressee)
+    : self_(self), local_pool_(local_pool), endpoint_(endpoint), addressee_(addressee) {
+  own_controls_.reserve(kReservedControls);
+  for (uint32_t core = 0; core < mesh.core_count(); ++core) {
+    Peer& peer = peer_at({self.node, static_cast<uint16_t>(core)});
+    peer.ring = mesh.ring(self.core, core);
+    if (cores[core].idle != topo::IdlePolicy::spin) peer.doorbell = &mesh.doorbell(core);
+    if (Ring<Parcel>* const inlet = mesh.ring(core, self.core)) inlets_.push_back({inlet, &peer});
+  }
+}
+
+Peer& Courier::peer_at(net::CoreAddress address) {
+  const auto [entry, is_new] = peers_.try_emplace(address);
+  Peer& peer = entry->second;
+  if (is_new) {
+    peer.address = address;
+    if (address.node != self_.node) {
+      peer.kind = Peer::Kind::other_node;
+    } else if (address.core != self_.core) {
+      peer.kind = Peer::Kind::same_node;
+    }
+    peer.controls.reserve(kReservedControls);
+  }
+  return peer;
+}
+
+void Courier::set_directory(const std::vector<net::CoreAddress>& directory) {
+  for (const net::CoreAddress address : directory) peer_of_.push_back(&peer_at(address));
+  with_controls_.reserve(peers_.size());
+  flushing_.reserve(peers_.size());
+}
+
+void Courier::push(Peer& to, const Parcel& parcel) {
+  if (to.ring == nullptr || !to.ring->try_push(parcel)) {
+    throw std::logic_error("a core sent more than its windows allow");
+  }
+  if (to.doorbell != nullptr) to.doorbell->ring();
+}
+
+void Courier::send(Peer& to, LaneId lane, Frame* frame) {
+  switch (to.kind) {
+    case Peer::Kind::self:
+      return own_frames_.push(frame);
+    case Peer::Kind::same_node:
+      return push(to, {.frame = frame, .lane = lane});
+    case Peer::Kind::other_node:
+      return endpoint_->send(to.address, frame);
+  }
+}
+
+void Courier::give_back(Peer& to, LaneId lane, Frame* frame) {
+  if (to.kind == Peer::Kind::self) {
+    addressee_.on_returned(lane, FramePtr(frame));
+  } else {
+    push(to, {.frame = frame, .lane = lane, .is_returning = true});
+  }
+}
+
+bool Courier::receive(Instant now) {
+  bool received = false;
+  for (const Inlet& inlet : inlets_) {
+    Parcel parcel;
+    for (size_t left = inlet.ring->capacity(); left > 0 && inlet.ring->try_pop(parcel); --left) {
+      unpack(*inlet.from, parcel);
+      received = true;
+    }
+  }
+  if (endpoint_ != nullptr) endpoint_->poll(now, *this);
+  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+  return std::exchange(got_packet_, false) || received;
+}
+
+void Courier::unpack(Peer& from, const Parcel& parcel) {
+  if (parcel.lane != Parcel::kControl) {
+    if (parcel.is_returning) return addressee_.on_returned(parcel.lane, FramePtr(parcel.frame));
+    return addressee_.on_frame(parcel.lane, parcel.frame);
+  }
+  if (parcel.is_returning) {
+    --from.control_in_flight;
+    return release(parcel.frame);
+  }
+  apply_controls(*parcel.frame);
+  give_back(from, Parcel::kControl, parcel.frame);
+}
+
+// An exception waits until the link has finished its burst: the link must still tell the peers.
+void Courier::on_frame(net::CoreAddress from, Frame* frame) {
+  FramePtr packet(frame);
+  got_packet_ = true;
+  if (error_) return;
+  try {
+    unpack(from, std::move(packet));
+  } catch (...) {
+    error_ = std::current_exception();
+  }
+}
+
+void Courier::unpack(net::CoreAddress from, FramePtr frame) {
+  if (frame->size < sizeof(Envelope) || envelope_of(*frame).version != kFrameVersion) {
+    throw ProtocolError("a frame of another version");
+  }
+  if (envelope_of(*frame).kind == FrameKind::control) return apply_controls(*frame);
+  addressee_.on_packet(from, std::move(frame));
+}
+
+void Courier::on_peer_lost(uint16_t node, std::string_view reason) {
+  addressee_.on_peer_lost(node, reason);
+}
+
+void Courier::apply_controls(const Frame& frame) {
+  const Bytes body = body_of(frame);
+  if (body.size() % sizeof(Control) != 0) throw ProtocolError("a torn control record");
+  for (size_t at = 0; at < body.size(); at += sizeof(Control)) {
+    addressee_.on_control(load<Control>(&body[at]));
+  }
+}
+
+bool Courier::deliver_own_frames() {
+  const bool had_frames = !own_frames_.empty();
+  while (!own_frames_.empty()) {
+    Frame* const frame = own_frames_.pop();
+    addressee_.on_frame(envelope_of(*frame).lane, frame);
+  }
+  return had_frames;
+}
+
+bool Courier::flush(Instant now) {
+  bool sent = false;
+  // Applying this core's own controls may post more.
+  flushing_.swap(with_controls_);
+  for (Peer* const peer : flushing_) sent = flush_controls(*peer) || sent;
+  flushing_.clear();
+  if (endpoint_ != nullptr) endpoint_->flush(now);
+  return sent;
+}
+
+bool Courier::flush_controls(Peer& to) {
+  if (to.kind == Peer::Kind::self) {
+    own_controls_.swap(to.controls);
+    for (const Control& control : own_controls_) addressee_.on_control(control);
+    own_controls_.clear();
+    return true;
+  }
+  size_t sent = 0;
+  while (sent < to.controls.size()) {
+    Frame* const frame = acquire_control_frame(to);
+    if (frame == nullptr) break;
+    const size_t count =
+        std::min(to.controls.size() - sent, (frame->capacity - sizeof(Envelope)) / sizeof(Control));
+    std::memcpy(store(frame->data, Envelope{.kind = FrameKind::control}), &to.controls[sent],
+                count * sizeof(Control));
+    frame->size = static_cast<uint32_t>(sizeof(Envelope) + count * sizeof(Control));
+    send(to, Parcel::kControl, frame);
+    sent += count;
+  }
+  to.controls.erase(to.controls.begin(), to.controls.begin() + static_cast<ptrdiff_t>(sent));
+  if (!to.controls.empty()) with_controls_.push_back(&to);
+  return sent > 0;
+}
+
+Frame* Courier::acquire_control_frame(Peer& to) {
+  if (to.kind == Peer::Kind::other_node) return endpoint_->pool().acquire();
+  if (to.control_in_flight == kControlWindow) return nullptr;
+  Frame* const frame = local_pool_.acquire();
+  if (frame != nullptr) ++to.control_in_flight;
+  return frame;
+}
+
+bool Courier::has_arrivals() const {
+  return std::ranges::any_of(inlets_, [](const Inlet& inlet) { return !inlet.ring->empty(); }) ||
+         (endpoint_ != nullptr && endpoint_->has_handed_over_packets());
+}
+
+}  // namespace millrace::runtime

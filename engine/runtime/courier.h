@@ -1,0 +1,102 @@
+#pragma once
+
+#include <exception>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "alloc/record.h"
+#include "engine/runtime/control.h"
+#include "engine/runtime/mesh.h"
+
+namespace millrace::runtime {
+
+/// A core that this one sends to.
+struct Peer {
+  enum class Kind : uint8_t { self, same_node, other_node };
+
+  Kind kind = Kind::self;
+  net::CoreAddress address{};
+  Ring<Parcel>* ring = nullptr;
+  net::Doorbell* doorbell = nullptr;  // Null for a core that never sleeps.
+  uint32_t control_in_flight = 0;
+  std::vector<Control> controls{};  // Not yet sent.
+};
+
+/// Where a courier delivers.
+class Addressee {
+ public:
+  virtual ~Addressee() = default;
+  /// Both take over the frame. A packet has an envelope of this version, and is otherwise unchecked.
+  virtual void on_frame(LaneId lane, Frame* frame) = 0;
+  virtual void on_packet(net::CoreAddress from, FramePtr frame) = 0;
+  virtual void on_returned(LaneId lane, FramePtr frame) = 0;
+  virtual void on_control(const Control& control) = 0;
+  virtual void on_peer_lost(uint16_t node, std::string_view reason) = 0;
+};
+
+/// Moves one core's frames and controls: to itself, over rings, and over links.
+class Courier final : private net::Receiver {
+ public:
+  /// `endpoint` is null on a node with no peers.
+  Courier(net::CoreAddress self, Mesh& mesh, const std::vector<topo::CorePlan>& cores,
+          FramePool& local_pool, net::Endpoint* endpoint, Addressee& addressee);
+
+  /// Learns the core of each executor.
+  void set_directory(const std::vector<net::CoreAddress>& directory);
+  size_t executor_count() const { return peer_of_.size(); }
+  Peer& peer_of(ExecutorId executor) { return *peer_of_[executor]; }
+  FramePool& pool_for(const Peer& peer) {
+    return peer.kind == Peer::Kind::other_node ? endpoint_->pool() : local_pool_;
+  }
+
+  /// A frame for this core waits for deliver_own_frames(), so that no bolt is re-entered.
+  void send(Peer& to, LaneId lane, Frame* frame);
+  /// Hands an executed frame back to its owner on this node.
+  void give_back(Peer& to, LaneId lane, Frame* frame);
+  /// Leaves at the end of the turn, with the others for that core.
+  void post(Peer& to, const Control& control) {
+    if (to.controls.empty()) with_controls_.push_back(&to);
+    to.controls.push_back(control);
+  }
+
+  /// These return whether they did anything.
+  bool receive(Instant now);
+  bool deliver_own_frames();
+  bool flush(Instant now);
+
+  bool has_arrivals() const;
+
+ private:
+  void on_frame(net::CoreAddress from, Frame* frame) override;
+  void on_peer_lost(uint16_t node, std::string_view reason) override;
+
+  Peer& peer_at(net::CoreAddress address);
+  static void push(Peer& to, const Parcel& parcel);
+  void unpack(Peer& from, const Parcel& parcel);
+  void unpack(net::CoreAddress from, FramePtr frame);
+  void apply_controls(const Frame& frame);
+  bool flush_controls(Peer& to);
+  Frame* acquire_control_frame(Peer& to);
+
+  struct Inlet {
+    Ring<Parcel>* ring;
+    Peer* from;
+  };
+
+  net::CoreAddress self_;
+  FramePool& local_pool_;
+  net::Endpoint* endpoint_;
+  Addressee& addressee_;
+  std::map<net::CoreAddress, Peer> peers_;
+  std::vector<Peer*> peer_of_;
+  std::vector<Inlet> inlets_;
+  FrameQueue own_frames_;
+  std::vector<Peer*> with_controls_;
+  std::vector<Peer*> flushing_;
+  std::vector<Control> own_controls_;
+  bool got_packet_ = false;
+  std::exception_ptr error_;
+};
+
+}  // namespace millrace::runtime

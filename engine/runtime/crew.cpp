@@ -1,0 +1,101 @@
+#include "engine/runtime/crew.h"
+
+#include <fmt/core.h>
+#include <pthread.h>
+
+#include <algorithm>
+
+#include "alloc/arena.h"
+#include "engine/runtime/core.h"
+
+namespace millrace::runtime {
+namespace {
+
+void add(net::LinkCounters& sum, const net::LinkCounters& more) {
+  sum.frames_sent += more.frames_sent;
+  sum.frames_received += more.frames_received;
+  sum.retransmissions += more.retransmissions;
+  sum.duplicates += more.duplicates;
+  sum.strays += more.strays;
+}
+
+}  // namespace
+
+struct Crew::Equipment {
+  std::unique_ptr<net::Endpoint> endpoint;
+  std::unique_ptr<net::Reactor> reactor;
+  std::unique_ptr<Core> core;
+};
+
+Crew::Crew(const Workplace& workplace)
+    : place_(workplace),
+      cores_(workplace.node.plan.cores[workplace.node.node]),
+      pools_(cores_.size()),
+      all_stopped_(static_cast<ptrdiff_t>(cores_.size())) {
+  threads_.reserve(cores_.size());
+  try {
+    for (uint32_t index = 0; index < cores_.size(); ++index) {
+      threads_.emplace_back([this, index] { work(index); });
+    }
+  } catch (const std::system_error& error) {
+    all_stopped_.count_down(static_cast<ptrdiff_t>(cores_.size() - threads_.size()));
+    place_.board.fail({fmt::format("{}: cannot start a thread ({}); raise `ulimit -u`",
+                                   place_.node.graph.file, error.what())});
+  }
+}
+
+void Crew::dismiss() {
+  place_.board.advance(Phase::exiting);
+  for (std::thread& thread : threads_) thread.join();
+  threads_.clear();
+  place_.mesh.release_parcels();
+}
+
+void Crew::work(uint32_t index) {
+  Equipment equipment;
+  try {
+    equip(index, equipment);
+    FlowGraph::run([&](FlowGraph& graph) { equipment.core->run(graph); });
+  } catch (const std::exception& error) {
+    place_.board.fail({fmt::format("{}: {}", place_.node.graph.file, error.what())});
+  }
+  // After a failure an inbox may hold other cores' frames, so pools are touched one at a time.
+  all_stopped_.arrive_and_wait();
+  const std::scoped_lock lock(teardown_);
+  equipment.core.reset();
+  if (equipment.endpoint) add(link_counters_, equipment.endpoint->counters());
+  equipment.endpoint.reset();
+}
+
+// Pinned first, so that all that follows is near the CPU and DPDK records the right mask.
+void Crew::equip(uint32_t index, Equipment& equipment) {
+  const topo::CorePlan& plan = cores_[index];
+  place_.machine.pin_this_thread(plan.cpu);
+  pthread_setname_np(pthread_self(), fmt::format("core-{}", plan.cpu).c_str());
+  adopt_own_arena(plan.numa_node, /*keep_pages=*/plan.idle == topo::IdlePolicy::spin);
+  if (place_.network != nullptr) {
+    equipment.endpoint = place_.network->attach(static_cast<uint16_t>(index));
+  } else {
+    pools_[index] = std::make_unique<PagePool>(place_.mesh.needs()[index].local_pool);
+  }
+  equipment.reactor = net::make_reactor(place_.mesh.doorbell(index), housekeeping_cpus());
+  FramePool& pool = equipment.endpoint ? equipment.endpoint->local_pool() : *pools_[index];
+  equipment.core = std::make_unique<Core>(CoreKit{place_.node, index, place_.board, place_.mesh, pool,
+                                                  equipment.endpoint.get(), *equipment.reactor,
+                                                  place_.stats});
+}
+
+// The CPUs of the mask that no core is pinned to, or else all of it.
+std::vector<unsigned> Crew::housekeeping_cpus() const {
+  std::vector<unsigned> all;
+  for (const topo::Cpu& cpu : place_.machine.cpus()) {
+    if (cpu.in_mask) all.push_back(cpu.os_index);
+  }
+  std::vector<unsigned> spare = all;
+  for (const auto& node : place_.node.plan.cores) {
+    for (const topo::CorePlan& core : node) std::erase(spare, core.cpu);
+  }
+  return spare.empty() ? all : spare;
+}
+
+}  // namespace millrace::runtime

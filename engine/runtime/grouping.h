@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "alloc/key.h"
+#include "alloc/value.h"
+#include "topo/graph.h"
+
+namespace millrace::runtime {
+
+/// Picks one of a subscriber's tasks, by position, for one sending executor. `all` and `direct`
+/// pick nothing, and are the emitter's.
+class TaskPicker {
+ public:
+  /// Senders with different seeds start their rounds at different tasks.
+  TaskPicker(const topo::Edge& edge, uint32_t task_count, uint64_t seed);
+
+  uint32_t pick(Values values) {
+    if (grouping_ == topo::Grouping::fields) return scale(key_hash(values));
+    return pick_other(values);
+  }
+
+ private:
+  uint64_t key_hash(Values values) const {
+    uint64_t hash = 0;
+    for (const uint32_t field : key_fields_) hash = hash_value(values[field], hash);
+    return hash;
+  }
+  /// Maps the hash's high bits onto the tasks without dividing.
+  uint32_t scale(uint64_t hash) const { return static_cast<uint32_t>((hash >> 32U) * task_count_ >> 32U); }
+  uint32_t pick_other(Values values);
+  uint32_t pick_less_loaded(uint64_t hash);
+
+  topo::Grouping grouping_;
+  uint32_t task_count_;
+  std::vector<uint32_t> key_fields_;
+  uint64_t counter_;
+  std::vector<uint64_t> sent_;  // By task, for partial-key.
+};
+
+}  // namespace millrace::runtime

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+
+#include "alloc/clock.h"
+#include "topo/plan.h"
+
+namespace millrace::runtime {
+
+/// Decides how long a core that found no work may sleep. It does no I/O itself.
+class Idler {
+ public:
+  explicit Idler(const topo::CorePlan& core)
+      : never_sleeps_(core.idle == topo::IdlePolicy::spin),
+        // On a shared CPU, spinning only keeps out the node that has the work.
+        spin_(core.shared ? Duration::zero() : kSpin) {}
+
+  void on_work(Instant now) { last_work_ = now; }
+
+  /// Zero means spin. `must_poll`: something that cannot ring the doorbell may bring work.
+  Duration sleep_time(Instant now, Instant deadline, bool must_poll) const {
+    const Duration idle = now - last_work_;
+    if (never_sleeps_ || idle < spin_ || deadline - now <= spin_) return Duration::zero();
+    // Waking takes time too, so wake early and spin up to the deadline.
+    const Duration until_deadline = std::min(deadline - now - spin_, kMaxSleep);
+    // Polling adds at most a quarter to a pause that the traffic has already made.
+    return must_poll ? std::min(until_deadline, std::clamp(idle / 4, kMinPoll, kMaxPoll))
+                     : until_deadline;
+  }
+
+ private:
+  static constexpr Duration kSpin = std::chrono::microseconds(100);
+  static constexpr Duration kMinPoll = std::chrono::microseconds(20);
+  static constexpr Duration kMaxPoll = std::chrono::milliseconds(2);
+  static constexpr Duration kMaxSleep = std::chrono::seconds(1);
+
+  bool never_sleeps_;
+  Duration spin_;
+  Instant last_work_{};
+};
+
+}  // namespace millrace::runtime

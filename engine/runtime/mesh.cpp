@@ -1,0 +1,66 @@
+#include "engine/runtime/mesh.h"
+
+namespace millrace::runtime {
+namespace {
+
+constexpr uint32_t kLocalFrameBytes = 16 * kKiB;
+
+}  // namespace
+
+Mesh::Mesh(const Wiring& wiring, const topo::Plan& plan, uint32_t node) {
+  for (const topo::CorePlan& core : plan.cores[node]) {
+    needs_.push_back({.cpu = core.cpu,
+                      .send_frames = kLinkControlWindow,
+                      .receive_frames = kLinkControlWindow,
+                      .local_pool = {.frame_capacity = kLocalFrameBytes,
+                                     .numa_node = core.numa_node,
+                                     .prefault = core.idle == topo::IdlePolicy::spin},
+                      .doorbell = &doorbells_.emplace_back()});
+  }
+  std::vector<size_t> windows(size_t{core_count()} * core_count());
+  std::vector<bool> has_source(core_count());
+  for (const ExecutorSpec& executor : wiring.executors) {
+    if (executor.node != node) continue;
+    const uint32_t core = core_of(executor, plan);
+    if (executor.is_source()) has_source[core] = true;
+    for (const LaneId id : executor.inputs) {
+      if (wiring.lanes[id].crosses_nodes) needs_[core].receive_frames += wiring.lanes[id].window;
+    }
+    for (const LaneId id : executor.outputs) {
+      const LaneSpec& lane = wiring.lanes[id];
+      const uint32_t frames = lane.window + kParkedPoolFrames + 1;  // And the one being filled.
+      if (lane.crosses_nodes) {
+        needs_[core].send_frames += frames;
+      } else {
+        needs_[core].local_pool.frame_count += frames;
+        windows[pair(core, core_of(wiring.executors[lane.to], plan))] += lane.window;
+      }
+    }
+  }
+  make_rings(windows, has_source);
+}
+
+void Mesh::make_rings(const std::vector<size_t>& windows, const std::vector<bool>& has_source) {
+  rings_.resize(windows.size());
+  for (uint32_t from = 0; from < core_count(); ++from) {
+    for (uint32_t to = 0; to < core_count(); ++to) {
+      const size_t frames = windows[pair(from, to)] + windows[pair(to, from)];
+      // Any core may have acks for a source, whether or not a lane joins them.
+      if (from == to || (frames == 0 && !has_source[from] && !has_source[to])) continue;
+      rings_[pair(from, to)] = std::make_unique<Ring<Parcel>>(frames + size_t{2} * kControlWindow);
+      needs_[from].local_pool.frame_count += kControlWindow;
+    }
+  }
+}
+
+void Mesh::release_parcels() {
+  for (const auto& ring : rings_) {
+    for (Parcel parcel; ring && ring->try_pop(parcel);) release(parcel.frame);
+  }
+}
+
+void Mesh::wake_all() {
+  for (net::Doorbell& doorbell : doorbells_) doorbell.ring();
+}
+
+}  // namespace millrace::runtime

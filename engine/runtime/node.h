@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "engine/runtime/registry.h"
+#include "engine/runtime/summary.h"
+#include "topo/machine.h"
+#include "topo/plan.h"
+
+namespace millrace::runtime {
+
+struct NodeRequest {
+  const topo::Graph& graph;
+  const topo::Plan& plan;
+  const topo::Machine& machine;
+  const Registry& registry;
+  uint32_t node = 0;
+  bool fresh = false;
+  /// The same on all nodes of one run: by it, nodes without a device find each other.
+  std::string rendezvous{};
+  /// Called on the calling thread about twenty times a second. Returning true asks for a clean stop.
+  std::function<bool(const Totals&)> watch = [](const Totals&) { return false; };
+};
+
+enum class Outcome : uint8_t {
+  finished,
+  stopped,
+  already_finished,
+  refused,  // Before any tuple flowed, for a reason that the user must correct.
+  failed,
+};
+
+struct NodeResult {
+  Outcome outcome = Outcome::finished;
+  std::string error{};
+  bool is_caused_by_peer = false;
+  Summary summary{};
+};
+
+/// Runs one node of a plan to its end. A process can run only one node that has peers, once.
+NodeResult run_node(const NodeRequest& request);
+
+}  // namespace millrace::runtime

@@ -1,0 +1,112 @@
+#include "engine/runtime/node_setup.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <fstream>
+
+namespace millrace::runtime {
+namespace {
+
+// A reader's position is stored under its name, which must not depend on the order of the file.
+std::vector<std::string> reader_names(const topo::Graph& graph, uint32_t channel) {
+  std::vector<std::string> names;
+  for (const topo::Edge& edge : graph.edges) {
+    if (edge.from == channel) names.push_back(graph.components[edge.to].name);
+  }
+  return names;
+}
+
+// Processes share CLOCK_MONOTONIC if they share a boot and a time namespace.
+std::string clock_identity() {
+  std::string boot;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+  std::error_code none_on_old_kernels;
+  const auto space = std::filesystem::read_symlink("/proc/self/ns/time", none_on_old_kernels);
+  return boot.empty() ? boot : boot + space.string();
+}
+
+}  // namespace
+
+void configure_components(const NodeRequest& request, NodeSite& site) {
+  for (uint32_t index = 0; index < request.graph.components.size(); ++index) {
+    const topo::Component& component = request.graph.components[index];
+    if (component.node != request.node || component.spec->role == Role::channel) continue;
+    site.factories.emplace(index, request.registry.configure(component));
+  }
+}
+
+void open_channels(const NodeRequest& request, NodeSite& site) {
+  for (const ExecutorSpec& executor : site.wiring.executors) {
+    if (executor.node != request.node || executor.kind != ExecutorKind::channel_writer) continue;
+    const topo::Component& component = request.graph.components[executor.component];
+    const channel::Setup setup{
+        .name = component.name,
+        .options = component.options,
+        .fields = component.outputs.at(0).fields,
+        .readers = reader_names(request.graph, executor.component),
+        .numa_node = request.plan.cores[request.node][core_of(executor, request.plan)].numa_node,
+        .fresh = request.fresh};
+    site.channels.emplace(executor.component, request.registry.open(component, setup));
+  }
+}
+
+std::unique_ptr<net::Network> open_network(const NodeRequest& request, const Mesh& mesh) {
+  const topo::Graph& graph = request.graph;
+  if (graph.nodes.size() == 1) return nullptr;
+  net::NetworkSettings settings;
+  for (const topo::Node& node : graph.nodes) {
+    const topo::Address address = node.address.value_or(topo::Address{});
+    settings.nodes.push_back({node.name, address.ipv4, address.port});
+  }
+  const topo::Node& self = graph.nodes[request.node];
+  settings.self = static_cast<uint16_t>(request.node);
+  settings.device = self.device;
+  settings.rendezvous = request.rendezvous;
+  settings.fingerprint = topo::fingerprint(graph);
+  settings.peer_timeout = graph.settings.peer_timeout;
+  settings.cores = mesh.needs();
+  try {
+    return net::Network::open(settings);
+  } catch (const std::runtime_error& error) {
+    throw FatalError(self.where, error.what(), {});
+  }
+}
+
+Announcement announcement_of(const NodeSite& site) {
+  Announcement announcement;
+  announcement.clock = clock_identity();
+  for (ExecutorId id = 0; id < site.wiring.executors.size(); ++id) {
+    const ExecutorSpec& executor = site.wiring.executors[id];
+    if (executor.node == site.node) announcement.cores[id] = core_of(executor, site.plan);
+  }
+  for (const auto& [index, factory] : site.factories) {
+    if (!factory.input_identity) continue;
+    announcement.inputs[index] = fmt::format("{:016x}", hash_value(*factory.input_identity));
+  }
+  for (const auto& [index, channel] : site.channels) {
+    if (site.graph.components[index].spec->durable) announcement.channels[index] = channel->history();
+  }
+  return announcement;
+}
+
+void learn_from(const std::vector<Announcement>& announcements, NodeSite& site) {
+  for (ExecutorId id = 0; id < site.wiring.executors.size(); ++id) {
+    const uint32_t node = site.wiring.executors[id].node;
+    const auto core = announcements[node].cores.find(id);
+    if (core == announcements[node].cores.end() || core->second >= topo::kMaxCoresPerNode) {
+      throw ProtocolError("a node announced no core for one of its executors");
+    }
+    site.directory.push_back({static_cast<uint16_t>(node), static_cast<uint16_t>(core->second)});
+  }
+  const Announcement& own = announcements[site.node];
+  for (const Announcement& other : announcements) {
+    if (!other.channels.empty() && other.channels.rbegin()->first >= site.graph.components.size()) {
+      throw ProtocolError("a node announced a channel that the topology does not have");
+    }
+    site.shares_clock.push_back(&other == &own || (!own.clock.empty() && other.clock == own.clock));
+  }
+  site.start = decide_start(site.graph, announcements);
+}
+
+}  // namespace millrace::runtime

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <vector>
+
+#include "alloc/record.h"
+#include "engine/runtime/acker.h"
+#include "engine/runtime/courier.h"
+#include "engine/runtime/stats.h"
+
+namespace millrace::runtime {
+
+class OutLane;
+
+/// What the lanes of one executor share.
+struct Outlet {
+  Courier& courier;
+  ExecutorStats& stats;
+  uint32_t parked_frames = 0;
+  uint64_t frames_sent = 0;
+  std::vector<OutLane*> unflushed{};  // Lanes with an open or a parked frame.
+};
+
+/// The sending end of a lane: writes records straight into the frame that will carry them, and
+/// parks full frames until there is credit.
+class OutLane {
+ public:
+  OutLane(LaneId id, const LaneSpec& spec, Outlet& outlet, uint64_t edge_seed);
+
+  LaneId id() const { return id_; }
+  bool is_parked() const { return !parked_.empty(); }
+
+  /// Returns where the tuple's payload goes. Write it before any other call on this lane.
+  std::byte* begin_tuple(const Lineage& lineage, RecordHeader header) {
+    const size_t bytes = sizeof(RecordHeader) + header.payload_bytes();
+    if (lineage.serial != serial_ || bytes > room()) return begin_traced_tuple(lineage, header);
+    std::byte* const payload = store(cursor_, header);
+    cursor_ += bytes;
+    ++edge_counter_;
+    return payload;
+  }
+  /// The edge id of the tuple begun last. It takes no room: the receiver counts too.
+  uint64_t last_edge() const { return scramble(edge_counter_); }
+
+  void put_marker(Marker marker, TaskId source_task, Bytes detail);
+
+  /// Sends what credit allows. Without credit the open frame stays open, and so fills up.
+  /// Returns whether all has left.
+  bool flush();
+
+  void on_returned(FramePtr frame) { consumed_ += credits_for(*frame); }
+  void on_credit(uint64_t consumed);
+  void renew_unsent(Acker& acker) const;
+
+ private:
+  size_t room() const { return static_cast<size_t>(limit_ - cursor_); }
+  uint64_t credit() const { return window_ - (sent_ - consumed_); }
+  uint64_t credits_for(const Frame& frame) const;
+
+  std::byte* begin_traced_tuple(const Lineage& lineage, RecordHeader header);
+  std::byte* claim(size_t bytes);
+  void open_frame(size_t record_bytes);
+  void park_open_frame();
+  void send_parked();
+  bool try_send_whole();
+  bool try_send_fragment();
+  void send(Frame* frame, uint64_t credits);
+
+  std::byte* cursor_ = nullptr;
+  std::byte* limit_ = nullptr;
+  uint64_t serial_ = 0;  // Of the lineage that the open frame's last trace holds.
+  uint64_t edge_counter_;
+
+  LaneId id_;
+  uint32_t window_;
+  Outlet& outlet_;
+  Peer& peer_;
+  FramePool& pool_;
+  FramePtr open_;
+  FrameQueue parked_;
+  uint64_t sent_ = 0;
+  uint64_t consumed_ = 0;
+  uint32_t fragmented_bytes_ = 0;  // Of the first parked frame.
+  bool is_listed_ = false;         // In Outlet::unflushed.
+};
+
+}  // namespace millrace::runtime

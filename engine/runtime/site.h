@@ -1,0 +1,60 @@
+// What executors see of their node and of their core.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "engine/api/component.h"
+#include "engine/runtime/acker.h"
+#include "engine/runtime/board.h"
+#include "engine/runtime/start.h"
+#include "engine/runtime/stats.h"
+
+namespace millrace::runtime {
+
+/// The main thread fills it in before Phase::preparing. After that, cores only read it.
+struct NodeSite {
+  const topo::Graph& graph;
+  const topo::Plan& plan;
+  uint32_t node = 0;
+  Wiring wiring{};
+  std::map<uint32_t, TaskFactory> factories{};                       // By component.
+  std::map<uint32_t, std::unique_ptr<channel::Channel>> channels{};  // By component.
+  std::vector<net::CoreAddress> directory{};                         // By executor.
+  std::vector<bool> shares_clock{};                                  // By node.
+  Start start{};
+  uint64_t seed = 0;  // Random for each process.
+
+  bool is_tracked() const { return graph.guarantee != topo::Guarantee::at_most_once; }
+};
+
+struct CoreSite {
+  const NodeSite& node;
+  Board& board;
+  Courier& courier;
+  Io& io;
+  Acker acker{courier};
+  Instant now = Clock::now();
+
+  // What the current turn has found out, for the decision to sleep.
+  bool has_worked = false;
+  bool must_poll = false;
+  Instant wake_time = kNever;
+
+  uint64_t last_serial = 0;
+  Lineage untracked{};
+
+  void wake_at(Instant when) { wake_time = std::min(wake_time, when); }
+  /// Reads the clock, and returns the time since it was read last.
+  Duration lap() {
+    const Instant before = std::exchange(now, Clock::now());
+    return now - before;
+  }
+  const Lineage& untracked_lineage(Instant due) {
+    if (untracked.due != due || untracked.serial == 0) untracked = {.due = due, .serial = ++last_serial};
+    return untracked;
+  }
+};
+
+}  // namespace millrace::runtime

@@ -1,0 +1,214 @@
+#include "engine/runtime/spout_executor.h"
+
+#include "engine/runtime/task.h"
+
+namespace millrace::runtime {
+namespace {
+
+// Enough to fill a few frames, and few enough that they are still in cache when a bolt reads them.
+constexpr int32_t kTuplesPerTurn = 256;
+constexpr Duration kPositionInterval = std::chrono::milliseconds(100);
+constexpr size_t kMaxPositionBytes = 64 * kKiB;
+
+bool sends_exact_positions(const ExecutorSpec& spec, const Wiring& wiring) {
+  return spec.position_lane && wiring.lanes[*spec.position_lane].carries_exact_positions;
+}
+
+}  // namespace
+
+class SpoutExecutor::SpoutTask final : public Task, public SpoutCollector {
+ public:
+  enum class State : uint8_t { live, exhausted, retired };
+
+  SpoutTask(SpoutExecutor& executor, TaskId id)
+      : Task(executor, id), spout(executor.make_spout()), executor_(executor) {}
+
+  void emit(Values values, const Message& message) override { executor_.emit(*this, values, message); }
+  bool has_room() const override {
+    return executor_.share_ > 0 && pending < executor_.max_pending_ &&
+           !executor_.emitter().congested();
+  }
+
+  void set_state(State next) {
+    if (state == State::live) --executor_.live_tasks_;
+    if (next == State::live) ++executor_.live_tasks_;
+    state = next;
+  }
+
+  std::unique_ptr<Spout> spout;
+  uint32_t pending = 0;
+  State state = State::retired;
+
+ private:
+  SpoutExecutor& executor_;
+};
+
+SpoutExecutor::SpoutExecutor(ExecutorId id, CoreSite& site, ExecutorStats& stats)
+    : Executor(id, site, stats),
+      tracker_(id, size_t{site.node.graph.settings.max_pending} * spec().tasks.count, site.node.seed),
+      max_pending_(site.node.graph.settings.max_pending),
+      is_tracked_(site.node.is_tracked()),
+      sends_exact_positions_(sends_exact_positions(spec(), site.node.wiring)) {}
+
+SpoutExecutor::~SpoutExecutor() = default;
+
+std::unique_ptr<Spout> SpoutExecutor::make_spout() {
+  const NodeSite& node = site().node;
+  if (spec().kind == ExecutorKind::spout) return node.factories.at(spec().component).make_spout();
+  return node.channels.at(spec().component)->make_reader(spec().reader);
+}
+
+void SpoutExecutor::prepare() {
+  for (TaskId id = spec().tasks.first; id < spec().tasks.end(); ++id) {
+    SpoutTask& task = *tasks_.emplace_back(std::make_unique<SpoutTask>(*this, id));
+    task.spout->open(task);
+    task.set_state(SpoutTask::State::live);
+  }
+}
+
+void SpoutExecutor::close() {
+  for (const auto& task : tasks_) task->spout->close();
+}
+
+void SpoutExecutor::take_turn() {
+  if (has_ended()) return;
+  if (!is_stopping_ && site().board.is_stopping()) begin_stop();
+  run_ticks();
+  if (live_tasks_ > 0) pull();
+  if (has_settled_more_ && !emitter().congested()) {
+    if (site().now >= next_position_time_) send_settled_positions();
+    site().wake_at(next_position_time_);
+  }
+  if (live_tasks_ == 0) wind_down();
+}
+
+void SpoutExecutor::begin_stop() {
+  is_stopping_ = true;
+  for (const auto& task : tasks_) {
+    if (!task->spout->begin_stop()) task->set_state(SpoutTask::State::retired);
+  }
+}
+
+// Asks the tasks in turn, until none has more or the executor has had its share of the core.
+void SpoutExecutor::pull() {
+  share_ = kTuplesPerTurn;
+  pacer_.begin_turn();
+  uint32_t calls = 0;
+  for (size_t dry = 0; dry < tasks_.size() && !emitter().congested();) {
+    SpoutTask& task = *tasks_[next_task_];
+    if (++next_task_ == tasks_.size()) next_task_ = 0;
+    const bool has_more = pull_once(task);
+    dry = has_more ? 0 : dry + 1;
+    if (has_more && ++calls >= pacer_.stride()) {
+      calls = 0;
+      pacer_.account(site().lap());
+    }
+    if (share_ <= 0 || !pacer_.has_time()) break;
+  }
+  if (share_ != kTuplesPerTurn) site().lap();
+}
+
+bool SpoutExecutor::pull_once(SpoutTask& task) {
+  if (task.state != SpoutTask::State::live || !task.has_room()) return false;
+  const int32_t share_before = share_;
+  const Next next = task.spout->next(task);
+  if (share_ != share_before) {
+    site().has_worked = true;
+    if (sends_exact_positions_) {
+      send_position(task, PositionOf::emitted);
+    } else if (!is_tracked_) {
+      has_settled_more_ = spec().position_lane.has_value();
+    }
+  }
+  if (next == Next::more) site().has_worked = true;
+  if (next == Next::idle) site().must_poll = true;
+  if (next == Next::exhausted) task.set_state(SpoutTask::State::exhausted);
+  return next == Next::more;
+}
+
+void SpoutExecutor::emit(SpoutTask& task, Values values, const Message& message) {
+  --share_;
+  const Instant due = message.due ? std::max(*message.due, Instant()) : site().now;
+  if (!is_tracked_ || !message.id) {
+    emitter().emit(site().untracked_lineage(due), task.task_id(), values, message.route);
+    return;
+  }
+  const RootId root = tracker_.open({*message.id, due, task.task_id() - spec().tasks.first});
+  const Lineage lineage{due, reinterpret_cast<const std::byte*>(&root), 1, ++site().last_serial};
+  uint64_t edges = 0;
+  try {
+    edges = emitter().emit(lineage, task.task_id(), values, message.route);
+  } catch (...) {
+    tracker_.fail(root);
+    throw;
+  }
+  ++task.pending;
+  tracker_.start(root, edges);
+  // With no subscriber the tree is complete, but its ack must not re-enter the spout.
+  if (edges == 0) site().courier.post(site().courier.peer_of(id()), {ControlKind::ack, id(), root, 0});
+}
+
+void SpoutExecutor::on_control(const Control& control) {
+  switch (control.kind) {
+    case ControlKind::ack:
+      if (const auto root = tracker_.apply(control.subject, control.value)) on_acked(*root);
+      return;
+    case ControlKind::fail:
+      if (const auto root = tracker_.fail(control.subject)) {
+        stats().failed.add();
+        on_failed(*root);
+      }
+      return;
+    case ControlKind::renew:
+      return tracker_.renew(control.subject);
+    default:
+      throw ProtocolError("a control that no spout takes");
+  }
+}
+
+void SpoutExecutor::on_acked(const Tracker::Root& root) {
+  SpoutTask& task = *tasks_[root.task];
+  --task.pending;
+  stats().acked.add();
+  stats().latency.record(site().now - root.due);
+  has_settled_more_ = spec().position_lane && !sends_exact_positions_;
+  task.spout->ack(root.message);
+}
+
+void SpoutExecutor::on_failed(const Tracker::Root& root) {
+  SpoutTask& task = *tasks_[root.task];
+  --task.pending;
+  if (task.state == SpoutTask::State::exhausted) task.set_state(SpoutTask::State::live);
+  site().has_worked = true;
+  task.spout->fail(root.message);
+}
+
+void SpoutExecutor::sweep() {
+  Executor::sweep();
+  tracker_.sweep([&](const Tracker::Root& root) {
+    stats().timed_out.add();
+    on_failed(root);
+  });
+}
+
+void SpoutExecutor::send_position(SpoutTask& task, PositionOf which) {
+  position_.clear();
+  task.spout->save_position(which, position_);
+  if (position_.size() > kMaxPositionBytes) throw std::length_error("its position is over 64 KiB");
+  emitter().send_position(task.task_id(), as_bytes(position_));
+}
+
+void SpoutExecutor::send_settled_positions() {
+  for (const auto& task : tasks_) send_position(*task, PositionOf::settled);
+  has_settled_more_ = false;
+  next_position_time_ = site().now + kPositionInterval;
+}
+
+void SpoutExecutor::wind_down() {
+  if (!std::exchange(has_drained_, true)) emitter().broadcast(Marker::drain);
+  if (tracker_.open_roots() > 0) return;
+  if (spec().position_lane) send_settled_positions();
+  end_with(is_stopping_ ? Marker::stop : Marker::end);
+}
+
+}  // namespace millrace::runtime

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/runtime/executor.h"
+#include "engine/runtime/pacer.h"
+#include "engine/runtime/tracker.h"
+
+namespace millrace::runtime {
+
+/// Runs spouts, or a channel's reader, and tracks the trees that they start.
+class SpoutExecutor final : public Executor {
+ public:
+  SpoutExecutor(ExecutorId id, CoreSite& site, ExecutorStats& stats);
+  ~SpoutExecutor() override;
+
+  void prepare() override;
+  void take_turn() override;
+  void on_control(const Control& control) override;
+  void sweep() override;
+  void close() override;
+
+ private:
+  class SpoutTask;
+
+  std::unique_ptr<Spout> make_spout();
+  void begin_stop();
+  void pull();
+  bool pull_once(SpoutTask& task);
+  void emit(SpoutTask& task, Values values, const Message& message);
+  void on_acked(const Tracker::Root& root);
+  void on_failed(const Tracker::Root& root);
+  void send_position(SpoutTask& task, PositionOf which);
+  void send_settled_positions();
+  void wind_down();
+
+  std::vector<std::unique_ptr<SpoutTask>> tasks_;
+  size_t next_task_ = 0;
+  size_t live_tasks_ = 0;  // Those that may emit more.
+  Tracker tracker_;
+  uint32_t max_pending_;
+  bool is_tracked_;
+  Pacer pacer_;
+  int32_t share_ = 0;  // Tuples left of this turn's.
+
+  bool sends_exact_positions_;
+  bool has_settled_more_ = false;
+  Instant next_position_time_{};
+  std::string position_;
+
+  bool is_stopping_ = false;
+  bool has_drained_ = false;
+};
+
+}  // namespace millrace::runtime

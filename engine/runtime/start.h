@@ -1,0 +1,31 @@
+// How a run begins, given what earlier runs stored. Every node reaches the same verdict, from the
+// same announcements.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "engine/api/tuple.h"
+#include "engine/runtime/announcement.h"
+#include "topo/graph.h"
+
+namespace millrace::runtime {
+
+enum class Verdict : uint8_t { begin, resume, already_finished, refuse };
+
+struct Start {
+  Verdict verdict = Verdict::begin;
+  /// The reason for a refusal, or warnings for a run that resumes.
+  std::vector<topo::Diagnostic> remarks{};
+  /// What earlier runs stored, and what this one's durable channels are to store.
+  std::map<std::string, std::string> stored_notes{};
+  std::map<std::string, std::string> input_notes{};
+};
+
+Start decide_start(const topo::Graph& graph, const std::vector<Announcement>& announcements);
+
+/// The note that holds a source task's position.
+std::string position_key(const topo::Component& spout, TaskId task);
+
+}  // namespace millrace::runtime

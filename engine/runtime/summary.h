@@ -1,0 +1,52 @@
+// What a node reports of its run.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "engine/runtime/stats.h"
+#include "engine/runtime/wiring.h"
+#include "net/network.h"
+
+namespace millrace::runtime {
+
+/// Sums that may be read while the cores run.
+struct Totals {
+  uint64_t read = 0;  // Emitted by spouts.
+  uint64_t executed = 0;
+  uint64_t failed = 0;  // Trees that failed or timed out.
+};
+
+struct ComponentSummary {
+  uint64_t emitted = 0;
+  uint64_t executed = 0;
+  uint64_t acked = 0;
+  uint64_t failed = 0;
+  uint64_t timed_out = 0;
+  uint64_t dropped = 0;
+  Histogram latency;
+};
+
+struct Copies {
+  uint64_t fan_out = 0;
+  uint64_t fragment = 0;
+  uint64_t reassembly = 0;
+  uint64_t staging = 0;
+};
+
+struct Summary {
+  Duration elapsed{};                               // From the first tuple that could flow.
+  std::map<uint32_t, ComponentSummary> components;  // By position in the graph.
+  Copies copies;
+  net::LinkCounters link;
+  size_t dpdk_memory_bytes = 0;
+};
+
+Totals totals_of(const Wiring& wiring, const std::map<ExecutorId, ExecutorStats>& stats);
+
+/// Fills in the components and the copies. Call it once the cores have stopped.
+void summarise(const Wiring& wiring, const std::map<ExecutorId, ExecutorStats>& stats,
+               Summary& summary);
+
+}  // namespace millrace::runtime

@@ -1,0 +1,57 @@
+#include "engine/runtime/task.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace millrace::runtime {
+namespace {
+
+template <typename Named>
+size_t find_named(const std::vector<Named>& all, std::string_view name, std::string_view what) {
+  const auto found = std::ranges::find(all, name, &Named::name);
+  if (found != all.end()) return static_cast<size_t>(found - all.begin());
+  std::vector<std::string> names(all.size());
+  std::ranges::transform(all, names.begin(), &Named::name);
+  throw std::out_of_range(
+      fmt::format("there is no {} {}; {}", what, in_quotes(name), topo::suggest(name, names)));
+}
+
+}  // namespace
+
+TaskRange Task::tasks_of(std::string_view component) const {
+  const std::vector<topo::Component>& components = executor_.site().node.graph.components;
+  return components[find_named(components, component, "component")].tasks;
+}
+
+StreamId Task::stream(std::string_view name) const {
+  return static_cast<StreamId>(find_named(executor_.component().outputs, name, "stream"));
+}
+
+std::optional<std::string> Task::stored_position() const {
+  // A position from before the topology changed may no longer be safe to go on from.
+  if (!is_resuming() || !executor_.spec().position_lane) return std::nullopt;
+  const auto& notes = executor_.site().node.start.stored_notes;
+  const auto found = notes.find(position_key(executor_.component(), id_));
+  if (found == notes.end()) return std::nullopt;
+  return found->second;
+}
+
+void Task::every(Duration period, std::function<void()> tick) {
+  if (period <= Duration::zero()) throw std::invalid_argument("a tick's period must be positive");
+  const Instant first = now() + period;
+  executor_.ticks_.push_back({this, period, first, std::move(tick)});
+  executor_.next_tick_ = std::min(executor_.next_tick_, first);
+}
+
+void Task::pause_input() {
+  if (!std::exchange(is_paused_, true)) ++executor_.paused_tasks_;
+}
+
+void Task::resume_input() {
+  if (!std::exchange(is_paused_, false)) return;
+  --executor_.paused_tasks_;
+  executor_.site().has_worked = true;
+}
+
+}  // namespace millrace::runtime

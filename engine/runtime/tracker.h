@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "engine/api/collector.h"
+#include "engine/runtime/wiring.h"
+
+namespace millrace::runtime {
+
+/// The executor that owns the tree, a slot of its tracker, and the generation of that slot.
+using RootId = uint64_t;
+
+/// Timeouts count sweeps rather than time, so a stalled core cannot expire its own roots at once.
+inline constexpr uint8_t kSweepsPerTimeout = 4;
+
+/// The open tuple trees of one source executor. A tree is the XOR of its edge ids, each applied once
+/// when its tuple is emitted and once when it is acked, so it is zero when the tree is complete.
+class Tracker {
+ public:
+  struct Root {
+    MessageId message = 0;
+    Instant due{};
+    uint32_t task = 0;  // Position among the executor's tasks.
+  };
+
+  /// A `seed` that differs between processes keeps an earlier one's acks from matching.
+  Tracker(ExecutorId owner, size_t expected_roots, uint64_t seed);
+
+  static ExecutorId owner_of(RootId root) { return static_cast<ExecutorId>(root >> kOwnerShift); }
+
+  RootId open(const Root& root);
+  /// Returns the root if this completes its tree. A root that is not open is ignored, here and below.
+  std::optional<Root> apply(RootId id, uint64_t edges) {
+    Slot* const slot = find(id);
+    if (slot == nullptr || (slot->edges ^= edges) != 0) return std::nullopt;
+    return close(*slot);
+  }
+  /// Adds the edges of the root's own tuples, which never completes it.
+  void start(RootId id, uint64_t edges) { slots_[slot_of(id)].edges = edges; }
+  std::optional<Root> fail(RootId id);
+  void renew(RootId id);
+
+  /// Closes, and hands to `on_timeout`, each root that a whole timeout has passed unrenewed.
+  template <typename OnTimeout>
+  void sweep(OnTimeout on_timeout) {
+    for (Slot& slot : slots_) {
+      if (slot.is_open && ++slot.age > kSweepsPerTimeout) on_timeout(close(slot));
+    }
+  }
+
+  size_t open_roots() const { return slots_.size() - free_.size(); }
+
+ private:
+  static constexpr unsigned kSlotShift = 24;
+  static constexpr unsigned kOwnerShift = 50;
+  static constexpr uint64_t kGenerationMask = (uint64_t{1} << kSlotShift) - 1;
+  static constexpr uint64_t kMaxSlots = uint64_t{1} << (kOwnerShift - kSlotShift);
+
+  struct Slot {
+    RootId id = 0;
+    uint64_t edges = 0;
+    Root root{};
+    uint8_t age = 0;
+    bool is_open = false;
+  };
+
+  static size_t slot_of(RootId id) { return (id >> kSlotShift) & (kMaxSlots - 1); }
+  Slot* find(RootId id) {
+    if (slot_of(id) >= slots_.size()) return nullptr;
+    Slot& slot = slots_[slot_of(id)];
+    return slot.is_open && slot.id == id ? &slot : nullptr;
+  }
+  Root close(Slot& slot) {
+    slot.is_open = false;
+    free_.push_back(static_cast<uint32_t>(slot_of(slot.id)));
+    return slot.root;
+  }
+  void add_slot();
+
+  ExecutorId owner_;
+  uint64_t seed_;
+  std::vector<Slot> slots_;
+  std::vector<uint32_t> free_;
+};
+
+}  // namespace millrace::runtime

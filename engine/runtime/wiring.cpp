@@ -1,0 +1,147 @@
+#include "engine/runtime/wiring.h"
+
+#include <algorithm>
+
+namespace millrace::runtime {
+namespace {
+
+// An executor's lanes share a budget, so that memory grows with executors rather than their pairs.
+constexpr size_t kFramesPerExecutor = 64;
+constexpr size_t kMinWindow = 2;
+constexpr size_t kMaxWindow = 16;
+// Packets are smaller than a node's own frames, and their credit takes longer to come back.
+constexpr uint32_t kLinkWindowFactor = 4;
+
+class Wirer {
+ public:
+  explicit Wirer(const topo::Graph& graph)
+      : graph_(graph), edges_(edges_from(graph)), receivers_(graph.components.size()) {}
+
+  Wiring run() && {
+    for (uint32_t component = 0; component < graph_.components.size(); ++component) {
+      add_executors(component);
+    }
+    for (ExecutorId id = 0; id < wiring_.executors.size(); ++id) add_lanes(id);
+    for (LaneSpec& lane : wiring_.lanes) lane.window = window_of(lane);
+    route_positions();
+    return std::move(wiring_);
+  }
+
+ private:
+  void add_executors(uint32_t index) {
+    const topo::Component& component = graph_.components[index];
+    receivers_[index] = {static_cast<uint32_t>(wiring_.executors.size()), component.executors.count};
+    ExecutorSpec spec{.component = index, .node = component.node};
+    for (uint32_t at = component.executors.first; at < component.executors.end(); ++at) {
+      spec.kind = kind_of(component.spec->role);
+      spec.placement = at;
+      spec.tasks = graph_.executors[at].tasks;
+      wiring_.executors.push_back(spec);
+    }
+    if (spec.kind != ExecutorKind::channel_writer) return;
+    spec.kind = ExecutorKind::channel_reader;
+    for (; spec.reader < edges_[index].size(); ++spec.reader) wiring_.executors.push_back(spec);
+  }
+
+  static ExecutorKind kind_of(topo::Role role) {
+    if (role == topo::Role::channel) return ExecutorKind::channel_writer;
+    return role == topo::Role::spout ? ExecutorKind::spout : ExecutorKind::bolt;
+  }
+
+  void add_lanes(ExecutorId from) {
+    const ExecutorSpec& sender = wiring_.executors[from];
+    const std::vector<uint32_t>& edges = edges_[sender.component];
+    if (sender.kind == ExecutorKind::channel_reader) {
+      add_lanes(from, edges[sender.reader]);
+    } else if (sender.kind != ExecutorKind::channel_writer) {
+      for (const uint32_t edge : edges) add_lanes(from, edge);
+    }
+  }
+
+  void add_lanes(ExecutorId from, uint32_t edge) {
+    const topo::Range receivers = receivers_[graph_.edges[edge].to];
+    for (ExecutorId to = receivers.first; to < receivers.end(); ++to) {
+      const auto id = static_cast<LaneId>(wiring_.lanes.size());
+      const bool crosses_nodes = wiring_.executors[from].node != wiring_.executors[to].node;
+      wiring_.lanes.push_back({.edge = edge, .from = from, .to = to, .crosses_nodes = crosses_nodes});
+      wiring_.executors[from].outputs.push_back(id);
+      wiring_.executors[to].inputs.push_back(id);
+    }
+  }
+
+  uint32_t window_of(const LaneSpec& lane) const {
+    const size_t sharers = std::max(wiring_.executors[lane.from].outputs.size(),
+                                    wiring_.executors[lane.to].inputs.size());
+    const auto window =
+        static_cast<uint32_t>(std::clamp(kFramesPerExecutor / sharers, kMinWindow, kMaxWindow));
+    return lane.crosses_nodes ? window * kLinkWindowFactor : window;
+  }
+
+  // Downstream first, so that each executor knows whether its targets lead to a disk.
+  void route_positions() {
+    for (auto spec = wiring_.executors.rbegin(); spec != wiring_.executors.rend(); ++spec) {
+      const bool is_spout = spec->kind == ExecutorKind::spout;
+      if (!is_spout && spec->kind != ExecutorKind::bolt) continue;
+      const auto way = std::ranges::find_if(spec->outputs, [&](LaneId id) { return leads_to_disk(id); });
+      if (way == spec->outputs.end() || (is_spout && !acks_are_final(spec->component))) continue;
+      spec->position_lane = *way;
+      LaneSpec& lane = wiring_.lanes[*way];
+      lane.carries_exact_positions = is_spout && spec->outputs.size() == 1 && ends_on_disk(lane);
+    }
+  }
+
+  bool ends_on_disk(const LaneSpec& lane) const {
+    return graph_.components[graph_.edges[lane.edge].to].spec->durable;
+  }
+
+  bool leads_to_disk(LaneId id) const {
+    const LaneSpec& lane = wiring_.lanes[id];
+    if (graph_.edges[lane.edge].is_back_edge) return false;
+    return ends_on_disk(lane) || wiring_.executors[lane.to].position_lane.has_value();
+  }
+
+  // If a spout's tuples can be acked while they are only in memory, a restart must read them again.
+  bool acks_are_final(uint32_t spout) const {
+    return std::ranges::none_of(reach_before_disk(graph_, edges_, spout), [&](uint32_t reached) {
+      const topo::ComponentSpec& spec = *graph_.components[reached].spec;
+      return !spec.durable && (spec.stateful || spec.role == topo::Role::channel);
+    });
+  }
+
+  const topo::Graph& graph_;
+  EdgesFrom edges_;
+  std::vector<topo::Range> receivers_;  // By component: the executors that take its input.
+  Wiring wiring_;
+};
+
+}  // namespace
+
+Wiring wire(const topo::Graph& graph) { return Wirer(graph).run(); }
+
+EdgesFrom edges_from(const topo::Graph& graph) {
+  EdgesFrom edges(graph.components.size());
+  for (uint32_t edge = 0; edge < graph.edges.size(); ++edge) {
+    edges[graph.edges[edge].from].push_back(edge);
+  }
+  return edges;
+}
+
+std::vector<uint32_t> reach_before_disk(const topo::Graph& graph, const EdgesFrom& edges,
+                                        uint32_t start) {
+  std::vector<uint32_t> reached;
+  std::vector<bool> seen(graph.components.size());
+  for (std::vector<uint32_t> open = {start}; !open.empty();) {
+    const uint32_t from = open.back();
+    open.pop_back();
+    for (const uint32_t edge : edges[from]) {
+      const uint32_t to = graph.edges[edge].to;
+      if (seen[to]) continue;
+      seen[to] = true;
+      reached.push_back(to);
+      if (!graph.components[to].spec->durable) open.push_back(to);
+    }
+  }
+  return reached;
+}
+
+}  // namespace millrace::runtime

@@ -1,0 +1,60 @@
+// The graph as the runtime sees it: executors joined by lanes. Every node derives the same one.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "topo/graph.h"
+
+namespace millrace::runtime {
+
+using ExecutorId = uint32_t;
+using LaneId = uint32_t;
+
+/// A channel runs as a writer and, for each subscriber, a reader, all on its one core.
+enum class ExecutorKind : uint8_t { spout, bolt, channel_writer, channel_reader };
+
+struct ExecutorSpec {
+  ExecutorKind kind = ExecutorKind::bolt;
+  uint32_t component = 0;
+  uint32_t placement = 0;  // Position in Plan::placements.
+  uint32_t node = 0;
+  topo::Range tasks{};
+  uint32_t reader = 0;  // Which of its channel's readers it is.
+  std::vector<LaneId> inputs{};
+  /// The lanes of one edge are adjacent, in the order of their targets.
+  std::vector<LaneId> outputs{};
+  /// The way for source positions to the durable channel that stores them.
+  std::optional<LaneId> position_lane{};
+
+  bool is_source() const { return kind == ExecutorKind::spout || kind == ExecutorKind::channel_reader; }
+};
+
+/// One edge, from one executor to one executor. Order and credit are kept by lane.
+struct LaneSpec {
+  uint32_t edge = 0;
+  ExecutorId from = 0;
+  ExecutorId to = 0;
+  bool crosses_nodes = false;
+  /// From a spout that feeds this durable channel alone: each batch is followed by its position.
+  bool carries_exact_positions = false;
+  uint32_t window = 0;  // Frames that may be sent and not yet executed.
+};
+
+struct Wiring {
+  std::vector<ExecutorSpec> executors;  // Upstream first.
+  std::vector<LaneSpec> lanes;
+};
+
+Wiring wire(const topo::Graph& graph);
+
+/// Each component's outgoing edges, as positions in Graph::edges.
+using EdgesFrom = std::vector<std::vector<uint32_t>>;
+EdgesFrom edges_from(const topo::Graph& graph);
+
+/// The components that tuples of `start` reach before any durable channel, those channels included.
+std::vector<uint32_t> reach_before_disk(const topo::Graph& graph, const EdgesFrom& edges,
+                                        uint32_t start);
+
+}  // namespace millrace::runtime
