@@ -11,7 +11,8 @@ size_t valid_trace_bytes(Bytes bytes) {
 }
 
 bool is_valid_marker(const RecordHeader& header, Bytes payload) {
-  return !header.has_trace() && !payload.empty() && load<Marker>(payload.data()) <= Marker::position;
+  return !header.has_trace() && !payload.empty() &&
+         load<Marker>(payload.data()) <= Marker::position;
 }
 
 bool is_valid_tuple(const RecordHeader& header, Bytes payload, const LaneShape& shape) {
@@ -36,8 +37,9 @@ bool validate_records(Bytes records, const LaneShape& shape) {
     if (header.payload_bytes() > records.size()) return false;
     const Bytes payload = records.first(header.payload_bytes());
     records = records.subspan(payload.size());
-    const bool valid = header.is_marker() ? is_valid_marker(header, payload)
-                                          : has_seen_trace && is_valid_tuple(header, payload, shape);
+    const bool valid = header.is_marker()
+                           ? is_valid_marker(header, payload)
+                           : has_seen_trace && is_valid_tuple(header, payload, shape);
     if (!valid) return false;
   }
   return true;

@@ -1,5 +1,6 @@
 #include "engine/cli/launcher.h"
 
+#include <fmt/format.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -61,8 +62,7 @@ Ending ending_of(const std::deque<NodeProcess>& nodes) {
       causes.push_back(end->error);
     }
   }
-  for (const std::string& cause : causes) ending.error += (ending.error.empty() ? "" : "\n") + cause;
-  if (causes.empty()) ending.error = echo;
+  ending.error = causes.empty() ? echo : fmt::format("{}", fmt::join(causes, "\n"));
   return ending;
 }
 

@@ -47,7 +47,8 @@ void declare_verbs(CLI::App& app, Arguments& to) {
 
   add_file_verb(app, "check", "Validate a topology without running it", to.source);
 
-  CLI::App& plan = add_file_verb(app, "plan", "Show where each executor would run, and why", to.source);
+  CLI::App& plan =
+      add_file_verb(app, "plan", "Show where each executor would run, and why", to.source);
   plan.add_option("--machine", to.plan.machine_xml, "Plan for the host in this `lstopo` XML file")
       ->type_name("XML");
   plan.add_flag("--json", to.plan.json, "Print JSON");
@@ -72,8 +73,8 @@ bool is_misspelt_verb(const CLI::App& app, const std::string& word) {
   std::vector<std::string> verbs;
   for (const CLI::App* verb : app.get_subcommands({})) verbs.push_back(verb->get_name());
   if (word.starts_with('-') || std::ranges::count(verbs, word) > 0) return false;
-  std::cerr << "millrace: there is no command " << in_quotes(word) << "; " << topo::suggest(word, verbs)
-            << '\n';
+  std::cerr << "millrace: there is no command " << in_quotes(word) << "; "
+            << topo::suggest(word, verbs) << '\n';
   return true;
 }
 

@@ -55,7 +55,8 @@ std::string describe_death(int status) {
 NodeProcess::NodeProcess(const runtime::NodeRequest& request, StopSignals& signals)
     : node_(request.graph.nodes[request.node]) {
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category(), "pipe");
+  if (pipe2(ends.data(), O_CLOEXEC) != 0)
+    throw std::system_error(errno, std::generic_category(), "pipe");
   pipe_ = net::FileDescriptor(ends[0]);
   const net::FileDescriptor write_end(ends[1]);
   const pid_t parent = getpid();

@@ -42,8 +42,8 @@ void ProgressLine::update(const runtime::Totals& totals) {
       static_cast<double>(totals.executed - last_executed_) / seconds_of(now - last_drawn_);
   const std::string line = fmt::format(
       "{:.1f} s: {} read, {} executed ({}/s), {} failed", seconds_of(now - start_),
-      abbreviate(static_cast<double>(totals.read)), abbreviate(static_cast<double>(totals.executed)),
-      abbreviate(rate), totals.failed);
+      abbreviate(static_cast<double>(totals.read)),
+      abbreviate(static_cast<double>(totals.executed)), abbreviate(rate), totals.failed);
   // The cursor goes back to the start, so that a log line overwrites this one.
   std::cerr << fmt::format("{}{}\r", kEraseLine, line.substr(0, columns())) << std::flush;
   last_drawn_ = now;

@@ -30,8 +30,8 @@ Json latency_json(const runtime::Histogram& latency) {
           {"max", microseconds(latency.max())}};
 }
 
-Json component_json(const topo::Graph& graph, uint32_t index, const runtime::ComponentSummary& counts,
-                    double seconds) {
+Json component_json(const topo::Graph& graph, uint32_t index,
+                    const runtime::ComponentSummary& counts, double seconds) {
   const topo::Component& component = graph.components[index];
   const bool is_bolt = component.spec->role == Role::bolt;
   return {{"name", component.name},
@@ -98,7 +98,8 @@ std::string run_report(const topo::Graph& graph, runtime::Outcome outcome, const
   double seconds = 0;
   for (const std::string& part : parts) {
     Json node = Json::parse(part);
-    for (const Json& entry : node["components"]) in_graph_order[entry[0].get<uint32_t>()] = entry[1];
+    for (const Json& entry : node["components"])
+      in_graph_order[entry[0].get<uint32_t>()] = entry[1];
     node.erase("components");
     seconds = std::max(seconds, node["seconds"].get<double>());
     nodes.push_back(node);

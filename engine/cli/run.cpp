@@ -44,7 +44,8 @@ std::vector<std::string> paths_of(const topo::Graph& graph, OptionType type) {
 }
 
 // Checked first, so that a long run does not end with nowhere to put its report.
-void check_report_path(const std::string& path, const topo::Graph& graph, Diagnostics& diagnostics) {
+void check_report_path(const std::string& path, const topo::Graph& graph,
+                       Diagnostics& diagnostics) {
   namespace fs = std::filesystem;
   if (path.empty() || path == "-") return;
   std::error_code ignored;
@@ -59,11 +60,13 @@ void check_report_path(const std::string& path, const topo::Graph& graph, Diagno
   };
   const bool exists = fs::exists(path, ignored);
   if ((!exists || fs::is_regular_file(path, ignored)) && std::ranges::any_of(taken, is_target)) {
-    diagnostics.error({path}, "--report would overwrite a file of the topology", "name another file");
+    diagnostics.error({path}, "--report would overwrite a file of the topology",
+                      "name another file");
   } else if (fs::is_directory(path, ignored)) {
     diagnostics.error({path}, "--report names a directory", "name a file");
   } else if (access(exists ? path.c_str() : target.parent_path().c_str(), W_OK) != 0) {
-    diagnostics.error({path}, "--report cannot write here: " + std::generic_category().message(errno),
+    diagnostics.error({path},
+                      "--report cannot write here: " + std::generic_category().message(errno),
                       "name a file in a directory that you can write to");
   }
 }
@@ -71,8 +74,9 @@ void check_report_path(const std::string& path, const topo::Graph& graph, Diagno
 bool write_report(const std::string& path, const std::string& report) {
   if (path == "-") return static_cast<bool>(std::cout << report << std::flush);
   if (std::ofstream(path) << report << std::flush) return true;
-  std::cerr << fmt::format("{}: cannot write the report: {}; free some space, or name another file\n",
-                           path, std::generic_category().message(errno));
+  std::cerr << fmt::format(
+      "{}: cannot write the report: {}; free some space, or name another file\n", path,
+      std::generic_category().message(errno));
   return false;
 }
 
@@ -102,14 +106,16 @@ int conclude(const RunRequest& request, const topo::Graph& graph, const Ending& 
   if (!ending.error.empty()) std::cerr << ending.error << '\n';
   if (ending.outcome == Outcome::already_finished) {
     std::cerr << fmt::format(
-        "{}: this run has already finished, so its output is left alone; add --fresh to run it again\n",
+        "{}: this run has already finished, so its output is left alone; add --fresh to run it "
+        "again\n",
         graph.file);
   } else if (ending.outcome == Outcome::stopped) {
     std::cerr << fmt::format("{}: stopped before the end of the input\n", graph.file);
   }
   const bool is_reported =
       request.report.empty() ||
-      write_report(request.report, run_report(graph, ending.outcome, ending.error, ending.report_parts));
+      write_report(request.report,
+                   run_report(graph, ending.outcome, ending.error, ending.report_parts));
   if (ending.outcome == Outcome::refused) return kExitBadUsage;
   return ending.outcome == Outcome::failed || !is_reported ? kExitFailed : kExitDone;
 }

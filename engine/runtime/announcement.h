@@ -9,9 +9,9 @@ namespace millrace::runtime {
 
 /// What a node tells the others before any task starts. Keys are positions in the graph's vectors.
 struct Announcement {
-  std::string clock;                             // Equal for nodes that read the same clock.
-  std::map<uint32_t, uint32_t> cores;            // By executor.
-  std::map<uint32_t, std::string> inputs;        // By spout, for those with a finite input.
+  std::string clock;                              // Equal for nodes that read the same clock.
+  std::map<uint32_t, uint32_t> cores;             // By executor.
+  std::map<uint32_t, std::string> inputs;         // By spout, for those with a finite input.
   std::map<uint32_t, channel::History> channels;  // By durable channel.
 };
 

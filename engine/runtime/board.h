@@ -72,7 +72,8 @@ class Board {
     has_news_ = true;
     changed_.notify_one();
   }
-  /// For the main thread: returns once something was reported, or after `at_most`. Takes the letters.
+  /// For the main thread: returns once something was reported, or after `at_most`. Takes the
+  /// letters.
   News await_news(Duration at_most);
 
  private:

@@ -47,7 +47,8 @@ BoltExecutor::BoltExecutor(ExecutorId id, CoreSite& site, ExecutorStats& stats)
 std::unique_ptr<Bolt> BoltExecutor::make_bolt() {
   const NodeSite& node = site().node;
   if (spec().kind == ExecutorKind::bolt) return node.factories.at(spec().component).make_bolt();
-  std::unique_ptr<channel::ChannelWriter> writer = node.channels.at(spec().component)->make_writer();
+  std::unique_ptr<channel::ChannelWriter> writer =
+      node.channels.at(spec().component)->make_writer();
   writer_ = writer.get();
   if (component().spec->durable) notes_.emplace(node, *writer);
   return writer;
@@ -159,9 +160,10 @@ void BoltExecutor::discard_late(const Lineage& lineage) {
   site().acker.fail(lineage);
   stats().dropped.add();
   if (stats().dropped.get() > 1) return;
-  log::warn(fmt::format("untracked tuples came round the cycle to {} after its input had ended, and "
-                        "are dropped; anchor them, under `guarantee: at-least-once`",
-                        in_quotes(component().name)));
+  log::warn(
+      fmt::format("untracked tuples came round the cycle to {} after its input had ended, and "
+                  "are dropped; anchor them, under `guarantee: at-least-once`",
+                  in_quotes(component().name)));
 }
 
 void BoltExecutor::on_marker(Input& input, const Record& record) {

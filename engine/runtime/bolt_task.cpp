@@ -28,7 +28,8 @@ void BoltTask::fail(const Tuple& input) {
 }
 
 void BoltTask::ack(Receipts& receipts) {
-  for (const Receipts::Entry& entry : receipts.entries()) site_.acker.apply(entry.root, entry.edges);
+  for (const Receipts::Entry& entry : receipts.entries())
+    site_.acker.apply(entry.root, entry.edges);
   stats_.acked.add(receipts.tuples());
   receipts.clear();
 }

@@ -48,9 +48,10 @@ void Core::reporting_failure(Step step) {
   } catch (const FatalError& error) {
     kit_.board.fail({error.what()});
   } catch (const ProtocolError& error) {
-    kit_.board.fail({fmt::format("{}: another node sent {}; run the same version of millrace on "
-                                 "every node, on a network that only they can reach",
-                                 file, error.what())});
+    kit_.board.fail(
+        {fmt::format("{}: another node sent {}; run the same version of millrace on "
+                     "every node, on a network that only they can reach",
+                     file, error.what())});
   } catch (const std::exception& error) {
     kit_.board.fail({fmt::format("{}: {}", file, error.what())});
   } catch (...) {

@@ -30,7 +30,8 @@ class Core final : private Addressee {
  public:
   explicit Core(const CoreKit& kit);
 
-  /// Returns at Phase::exiting, with its I/O shut down and its tasks closed. Trouble goes to the board.
+  /// Returns at Phase::exiting, with its I/O shut down and its tasks closed. Trouble goes to the
+  /// board.
   void run(FlowGraph& graph);
 
  private:
@@ -65,9 +66,9 @@ class Core final : private Addressee {
 
   std::vector<std::unique_ptr<Executor>> executors_;  // Upstream first.
   std::vector<Executor*> executor_by_id_;
-  std::vector<Inlet> inlets_;       // By lane.
-  std::vector<OutLane*> outlets_;   // By lane.
-  FrameQueue refused_;              // Came after the halt. They belong to other cores' pools.
+  std::vector<Inlet> inlets_;      // By lane.
+  std::vector<OutLane*> outlets_;  // By lane.
+  FrameQueue refused_;             // Came after the halt. They belong to other cores' pools.
   Instant next_sweep_ = kNever;
   size_t finished_executors_ = 0;
   bool is_prepared_ = false;

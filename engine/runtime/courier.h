@@ -27,7 +27,8 @@ struct Peer {
 class Addressee {
  public:
   virtual ~Addressee() = default;
-  /// Both take over the frame. A packet has an envelope of this version, and is otherwise unchecked.
+  /// Both take over the frame. A packet has an envelope of this version, and is otherwise
+  /// unchecked.
   virtual void on_frame(LaneId lane, Frame* frame) = 0;
   virtual void on_packet(net::CoreAddress from, FramePtr frame) = 0;
   virtual void on_returned(LaneId lane, FramePtr frame) = 0;

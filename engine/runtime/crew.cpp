@@ -80,9 +80,9 @@ void Crew::equip(uint32_t index, Equipment& equipment) {
   }
   equipment.reactor = net::make_reactor(place_.mesh.doorbell(index), housekeeping_cpus());
   FramePool& pool = equipment.endpoint ? equipment.endpoint->local_pool() : *pools_[index];
-  equipment.core = std::make_unique<Core>(CoreKit{place_.node, index, place_.board, place_.mesh, pool,
-                                                  equipment.endpoint.get(), *equipment.reactor,
-                                                  place_.stats});
+  equipment.core =
+      std::make_unique<Core>(CoreKit{place_.node, index, place_.board, place_.mesh, pool,
+                                     equipment.endpoint.get(), *equipment.reactor, place_.stats});
 }
 
 // The CPUs of the mask that no core is pinned to, or else all of it.

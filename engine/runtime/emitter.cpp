@@ -54,7 +54,8 @@ inline void Emitter::deliver(Emission& emission, const Subscriber& subscriber, u
 
 uint64_t Emitter::emit(const Lineage& lineage, TaskId source, Values values, Route route) {
   Stream& stream = checked_stream(values, route);
-  Emission emission{lineage, values,
+  Emission emission{lineage,
+                    values,
                     {static_cast<uint32_t>(payload_size(values)), static_cast<uint16_t>(source)}};
   for (Subscriber& subscriber : stream.subscribers) {
     if (subscriber.grouping == Grouping::all) {
@@ -75,12 +76,14 @@ uint64_t Emitter::emit(const Lineage& lineage, TaskId source, Values values, Rou
 
 void Emitter::throw_misuse(Values values, Route route) const {
   const auto index = static_cast<size_t>(route.stream);
-  if (index >= streams_.size()) throw std::invalid_argument("an emit on a stream that is not declared");
+  if (index >= streams_.size())
+    throw std::invalid_argument("an emit on a stream that is not declared");
   const topo::StreamSpec& stream = *streams_[index].spec;
   const std::string name = topo::in_quotes(stream.name);
   if (values.size() != stream.fields.size()) {
-    throw std::invalid_argument(fmt::format("an emit of {} values on stream {}, which has {} fields",
-                                            values.size(), name, stream.fields.size()));
+    throw std::invalid_argument(
+        fmt::format("an emit of {} values on stream {}, which has {} fields", values.size(), name,
+                    stream.fields.size()));
   }
   if (route.task == 0) {
     throw std::invalid_argument(fmt::format("an emit on direct stream {} names no task", name));

@@ -20,8 +20,8 @@ class Emitter {
   ~Emitter() = default;
 
   /// Returns the XOR of the new tuples' edge ids if they are tracked. Throws, having sent nothing,
-  /// LimitError for a tuple past the limits and std::invalid_argument for one that breaks its stream's
-  /// declaration.
+  /// LimitError for a tuple past the limits and std::invalid_argument for one that breaks its
+  /// stream's declaration.
   uint64_t emit(const Lineage& lineage, TaskId source, Values values, Route route);
 
   /// Goes on every lane but those that close a cycle.

@@ -28,7 +28,9 @@ class TaskPicker {
     return hash;
   }
   /// Maps the hash's high bits onto the tasks without dividing.
-  uint32_t scale(uint64_t hash) const { return static_cast<uint32_t>((hash >> 32U) * task_count_ >> 32U); }
+  uint32_t scale(uint64_t hash) const {
+    return static_cast<uint32_t>((hash >> 32U) * task_count_ >> 32U);
+  }
   uint32_t pick_other(Values values);
   uint32_t pick_less_loaded(uint64_t hash);
 

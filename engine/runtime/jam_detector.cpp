@@ -43,7 +43,8 @@ void JamDetector::pass_on(uint64_t origin, uint64_t hops_left) {
   for (const OutLane& lane : emitter_.lanes()) {
     const ExecutorId target = site_.node.wiring.lanes[lane.id()].to;
     if (!lane.is_parked() || component_of(target).cycle != component_of(id_).cycle) continue;
-    site_.courier.post(site_.courier.peer_of(target), {ControlKind::probe, target, origin, hops_left});
+    site_.courier.post(site_.courier.peer_of(target),
+                       {ControlKind::probe, target, origin, hops_left});
     return;
   }
 }
@@ -54,9 +55,10 @@ void JamDetector::throw_jam() const {
     if (component.cycle != component_of(id_).cycle) continue;
     members += (members.empty() ? "" : ", ") + in_quotes(component.name);
   }
-  throw FatalError(component_of(id_).where,
-                   fmt::format("the cycle of {} is jammed: each waits for room in the next", members),
-                   "lower `max_pending` under `config`, or emit fewer tuples into the cycle");
+  throw FatalError(
+      component_of(id_).where,
+      fmt::format("the cycle of {} is jammed: each waits for room in the next", members),
+      "lower `max_pending` under `config`, or emit fewer tuples into the cycle");
 }
 
 }  // namespace millrace::runtime

@@ -5,9 +5,9 @@
 
 namespace millrace::runtime {
 
-/// Finds a cycle whose members all wait for each other's credit. An executor that has been stuck for
-/// a while sends a probe to the one that it waits for, stuck executors pass probes on, and a probe
-/// that comes home proves the jam.
+/// Finds a cycle whose members all wait for each other's credit. An executor that has been stuck
+/// for a while sends a probe to the one that it waits for, stuck executors pass probes on, and a
+/// probe that comes home proves the jam.
 class JamDetector {
  public:
   JamDetector(ExecutorId id, CoreSite& site, Emitter& emitter);

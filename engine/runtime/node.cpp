@@ -115,7 +115,8 @@ class NodeRun {
   std::optional<Outcome> judge_start() {
     for (const topo::Diagnostic& remark : site_.start.remarks) {
       if (remark.severity == topo::Severity::error) {
-        result_.error += (result_.error.empty() ? "" : "\n") + to_string(remark);
+        if (!result_.error.empty()) result_.error += '\n';
+        result_.error += to_string(remark);
       } else if (request_.node == 0) {
         log::warn(FatalError(remark.where, remark.problem, remark.remedy).what());
       }
@@ -128,10 +129,13 @@ class NodeRun {
   // No input is consumed until every task of every node has opened.
   std::optional<Outcome> prepare_all() {
     board_.advance(Phase::preparing);
-    if (!conference_.await([&] { return conference_.news().prepared_cores == mesh_.core_count(); })) {
+    if (!conference_.await(
+            [&] { return conference_.news().prepared_cores == mesh_.core_count(); })) {
       return Outcome::failed;
     }
-    const auto spins = [](const topo::CorePlan& core) { return core.idle == topo::IdlePolicy::spin; };
+    const auto spins = [](const topo::CorePlan& core) {
+      return core.idle == topo::IdlePolicy::spin;
+    };
     if (std::ranges::any_of(request_.plan.cores[request_.node], spins)) lock_all_memory();
     conference_.tell_all(Kind::ready);
     if (!conference_.await([&] { return all_said(Kind::ready) || any_said(Kind::abandon); })) {
@@ -142,7 +146,8 @@ class NodeRun {
 
   // Cores run on until every node has ended: a peer may still need a packet resent.
   Outcome await_end() {
-    if (!conference_.await([&] { return conference_.news().finished_cores == mesh_.core_count(); })) {
+    if (!conference_.await(
+            [&] { return conference_.news().finished_cores == mesh_.core_count(); })) {
       return Outcome::failed;
     }
     const bool was_cut_short = conference_.news().was_cut_short;

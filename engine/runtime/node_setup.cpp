@@ -85,7 +85,8 @@ Announcement announcement_of(const NodeSite& site) {
     announcement.inputs[index] = fmt::format("{:016x}", hash_value(*factory.input_identity));
   }
   for (const auto& [index, channel] : site.channels) {
-    if (site.graph.components[index].spec->durable) announcement.channels[index] = channel->history();
+    if (site.graph.components[index].spec->durable)
+      announcement.channels[index] = channel->history();
   }
   return announcement;
 }

@@ -25,7 +25,8 @@ bool PostOffice::send_piece() {
   Frame* const frame = endpoint_.pool().acquire();
   if (frame == nullptr) return false;
   const Outgoing& letter = queue_.front();
-  const size_t size = std::min(letter.bytes.size() - sent_bytes_, frame->capacity - sizeof(Envelope));
+  const size_t size =
+      std::min(letter.bytes.size() - sent_bytes_, frame->capacity - sizeof(Envelope));
   const Envelope envelope{.kind = FrameKind::letter,
                           .whole_bytes = static_cast<uint32_t>(letter.bytes.size())};
   std::memcpy(store(frame->data, envelope), &letter.bytes[sent_bytes_], size);
@@ -42,7 +43,8 @@ bool PostOffice::send_piece() {
 }
 
 void PostOffice::on_piece(uint16_t from_node, const Frame& piece) {
-  const FramePtr whole = incoming_.try_emplace(from_node, kMaxPayloadBytes).first->second.add(piece);
+  const FramePtr whole =
+      incoming_.try_emplace(from_node, kMaxPayloadBytes).first->second.add(piece);
   if (!whole) return;
   if (whole->size == 0 || load<Letter::Kind>(whole->data) > Letter::Kind::failed) {
     throw ProtocolError("a letter of an unknown kind");

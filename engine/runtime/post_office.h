@@ -14,7 +14,9 @@ class PostOffice {
   PostOffice(Board& board, net::Endpoint& endpoint) : board_(board), endpoint_(endpoint) {}
 
   /// Call it each turn. Returns whether it sent anything.
-  bool send() { return (board_.has_letters_to_send() || sent_ != reported_ || has_queue()) && work(); }
+  bool send() {
+    return (board_.has_letters_to_send() || sent_ != reported_ || has_queue()) && work();
+  }
   void on_piece(uint16_t from_node, const Frame& piece);
 
  private:

@@ -52,7 +52,8 @@ struct CoreSite {
     return now - before;
   }
   const Lineage& untracked_lineage(Instant due) {
-    if (untracked.due != due || untracked.serial == 0) untracked = {.due = due, .serial = ++last_serial};
+    if (untracked.due != due || untracked.serial == 0)
+      untracked = {.due = due, .serial = ++last_serial};
     return untracked;
   }
 };

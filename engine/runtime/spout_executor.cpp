@@ -23,7 +23,9 @@ class SpoutExecutor::SpoutTask final : public Task, public SpoutCollector {
   SpoutTask(SpoutExecutor& executor, TaskId id)
       : Task(executor, id), spout(executor.make_spout()), executor_(executor) {}
 
-  void emit(Values values, const Message& message) override { executor_.emit(*this, values, message); }
+  void emit(Values values, const Message& message) override {
+    executor_.emit(*this, values, message);
+  }
   bool has_room() const override {
     return executor_.share_ > 0 && pending < executor_.max_pending_ &&
            !executor_.emitter().congested();
@@ -45,7 +47,8 @@ class SpoutExecutor::SpoutTask final : public Task, public SpoutCollector {
 
 SpoutExecutor::SpoutExecutor(ExecutorId id, CoreSite& site, ExecutorStats& stats)
     : Executor(id, site, stats),
-      tracker_(id, size_t{site.node.graph.settings.max_pending} * spec().tasks.count, site.node.seed),
+      tracker_(id, size_t{site.node.graph.settings.max_pending} * spec().tasks.count,
+               site.node.seed),
       max_pending_(site.node.graph.settings.max_pending),
       is_tracked_(site.node.is_tracked()),
       sends_exact_positions_(sends_exact_positions(spec(), site.node.wiring)) {}
@@ -145,7 +148,8 @@ void SpoutExecutor::emit(SpoutTask& task, Values values, const Message& message)
   ++task.pending;
   tracker_.start(root, edges);
   // With no subscriber the tree is complete, but its ack must not re-enter the spout.
-  if (edges == 0) site().courier.post(site().courier.peer_of(id()), {ControlKind::ack, id(), root, 0});
+  if (edges == 0)
+    site().courier.post(site().courier.peer_of(id()), {ControlKind::ack, id(), root, 0});
 }
 
 void SpoutExecutor::on_control(const Control& control) {

@@ -48,8 +48,9 @@ class Judge {
       const auto input = inputs_.find(index);
       is_bounded_ = is_bounded_ && input != inputs_.end();
       // Tasks share a finite input by their number, so positions hold only for that number.
-      const std::string note =
-          input == inputs_.end() ? "stream" : fmt::format("{}/{}", input->second, spout.tasks.count);
+      const std::string note = input == inputs_.end()
+                                   ? "stream"
+                                   : fmt::format("{}/{}", input->second, spout.tasks.count);
       const std::string key = "input/" + spout.name;
       start_.input_notes[key] = note;
       const auto stored = start_.stored_notes.find(key);

@@ -15,8 +15,9 @@ using RootId = uint64_t;
 /// Timeouts count sweeps rather than time, so a stalled core cannot expire its own roots at once.
 inline constexpr uint8_t kSweepsPerTimeout = 4;
 
-/// The open tuple trees of one source executor. A tree is the XOR of its edge ids, each applied once
-/// when its tuple is emitted and once when it is acked, so it is zero when the tree is complete.
+/// The open tuple trees of one source executor. A tree is the XOR of its edge ids, each applied
+/// once when its tuple is emitted and once when it is acked, so it is zero when the tree is
+/// complete.
 class Tracker {
  public:
   struct Root {
@@ -31,7 +32,8 @@ class Tracker {
   static ExecutorId owner_of(RootId root) { return static_cast<ExecutorId>(root >> kOwnerShift); }
 
   RootId open(const Root& root);
-  /// Returns the root if this completes its tree. A root that is not open is ignored, here and below.
+  /// Returns the root if this completes its tree. A root that is not open is ignored, here and
+  /// below.
   std::optional<Root> apply(RootId id, uint64_t edges) {
     Slot* const slot = find(id);
     if (slot == nullptr || (slot->edges ^= edges) != 0) return std::nullopt;

@@ -30,7 +30,8 @@ class Wirer {
  private:
   void add_executors(uint32_t index) {
     const topo::Component& component = graph_.components[index];
-    receivers_[index] = {static_cast<uint32_t>(wiring_.executors.size()), component.executors.count};
+    receivers_[index] = {static_cast<uint32_t>(wiring_.executors.size()),
+                         component.executors.count};
     ExecutorSpec spec{.component = index, .node = component.node};
     for (uint32_t at = component.executors.first; at < component.executors.end(); ++at) {
       spec.kind = kind_of(component.spec->role);
@@ -63,7 +64,8 @@ class Wirer {
     for (ExecutorId to = receivers.first; to < receivers.end(); ++to) {
       const auto id = static_cast<LaneId>(wiring_.lanes.size());
       const bool crosses_nodes = wiring_.executors[from].node != wiring_.executors[to].node;
-      wiring_.lanes.push_back({.edge = edge, .from = from, .to = to, .crosses_nodes = crosses_nodes});
+      wiring_.lanes.push_back(
+          {.edge = edge, .from = from, .to = to, .crosses_nodes = crosses_nodes});
       wiring_.executors[from].outputs.push_back(id);
       wiring_.executors[to].inputs.push_back(id);
     }
@@ -82,7 +84,8 @@ class Wirer {
     for (auto spec = wiring_.executors.rbegin(); spec != wiring_.executors.rend(); ++spec) {
       const bool is_spout = spec->kind == ExecutorKind::spout;
       if (!is_spout && spec->kind != ExecutorKind::bolt) continue;
-      const auto way = std::ranges::find_if(spec->outputs, [&](LaneId id) { return leads_to_disk(id); });
+      const auto way =
+          std::ranges::find_if(spec->outputs, [&](LaneId id) { return leads_to_disk(id); });
       if (way == spec->outputs.end() || (is_spout && !acks_are_final(spec->component))) continue;
       spec->position_lane = *way;
       LaneSpec& lane = wiring_.lanes[*way];

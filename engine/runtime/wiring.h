@@ -28,7 +28,9 @@ struct ExecutorSpec {
   /// The way for source positions to the durable channel that stores them.
   std::optional<LaneId> position_lane{};
 
-  bool is_source() const { return kind == ExecutorKind::spout || kind == ExecutorKind::channel_reader; }
+  bool is_source() const {
+    return kind == ExecutorKind::spout || kind == ExecutorKind::channel_reader;
+  }
 };
 
 /// One edge, from one executor to one executor. Order and credit are kept by lane.
