@@ -1,0 +1,2 @@
+millrace_test(alloc SOURCES codec_test.cpp memory_test.cpp record_test.cpp LIBS millrace_alloc)
+millrace_fuzzer(frame SOURCES frame_fuzz.cpp LIBS millrace_alloc)

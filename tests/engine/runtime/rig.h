@@ -1,0 +1,92 @@
+// Runs whole topologies of components that a test writes as lambdas.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <string>
+
+#include "engine/cli/launcher.h"
+#include "engine/runtime/node.h"
+
+namespace millrace::testing {
+
+using runtime::Outcome;
+
+/// A value that the test and its nodes' processes all see.
+template <typename T>
+class Shared {
+ public:
+  Shared()
+      : value_(new(mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+                        0)) T{}) {}
+  Shared(const Shared&) = delete;
+  Shared& operator=(const Shared&) = delete;
+  ~Shared() { munmap(value_, sizeof(T)); }
+
+  T* operator->() const { return value_; }
+  T& operator*() const { return *value_; }
+
+ private:
+  T* value_;
+};
+
+/// Each task emits the numbers below `count` as the field `n`, and replays what fails.
+struct Numbers {
+  uint64_t count = 0;
+  std::vector<StreamSpec> outputs = {{.fields = {"n"}}};
+  std::function<void(TaskContext&, SpoutCollector&, uint64_t)> emit =
+      [](TaskContext&, SpoutCollector& out, uint64_t n) { out.emit({n}, {.id = n}); };
+  std::function<void(uint64_t)> on_ack = [](uint64_t) {};
+  std::function<void(uint64_t)> on_fail = [](uint64_t) {};
+};
+
+struct Script {
+  std::vector<StreamSpec> outputs{};
+  std::function<void(TaskContext&, const Tuple&, Collector&)> execute;
+  std::function<void(TaskContext&)> prepare = [](TaskContext&) {};
+  std::function<Progress(Ending, Collector&)> finish = [](Ending, Collector&) {
+    return Progress::done;
+  };
+};
+
+class Rig {
+ public:
+  Rig();
+
+  void add(const std::string& type, const Numbers& spout);
+  void add(const std::string& type, const Script& bolt);
+
+  /// One node runs in this process, and several run as its children.
+  cli::Ending run(const std::string& yaml);
+
+  /// A counter from the report of the last run.
+  uint64_t count(const std::string& component, const std::string& counter) const;
+  /// Summed over the nodes.
+  uint64_t copies(const std::string& kind) const;
+
+  /// For a run of one node.
+  std::function<bool()> should_stop = [] { return false; };
+
+ private:
+  runtime::Registry registry_;
+  std::string report_;
+};
+
+/// Where the receiving end of a test's topology runs.
+enum class Distance : uint8_t { same_core, other_core, other_node };
+
+/// YAML for `nodes`, and the keys that place the sending and the receiving components.
+struct Places {
+  explicit Places(Distance distance);
+
+  std::string nodes;
+  std::string near;
+  std::string far;
+};
+
+std::string name_of(Distance distance);
+
+}  // namespace millrace::testing
