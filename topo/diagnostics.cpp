@@ -20,8 +20,10 @@ std::string printable(std::string_view text) {
   while (!text.empty()) {
     const size_t length = utf8_length(text);
     const auto byte = static_cast<unsigned char>(text.front());
-    const bool is_c1 = length == 2 && byte == 0xc2 && static_cast<unsigned char>(text[1]) < 0xa0;
-    const bool is_plain = length > 0 && byte >= 0x20 && byte != 0x7f && !is_c1;
+    // U+0080 to U+00A0: more controls, and the no-break space.
+    const bool is_unseen =
+        length == 2 && byte == 0xc2 && static_cast<unsigned char>(text[1]) <= 0xa0;
+    const bool is_plain = length > 0 && byte >= 0x20 && byte != 0x7f && !is_unseen;
     if (is_plain) {
       result += text.substr(0, length);
     } else if (const size_t named = std::string_view("\n\r\t").find(text.front()); named < 3) {
@@ -86,14 +88,15 @@ std::string to_string(const Diagnostic& diagnostic) {
 
 void Diagnostics::add(Diagnostic diagnostic) {
   if (diagnostic.severity == Severity::error) ++errors_;
-  if (found_.size() >= kMaxDiagnostics) {
-    overflowed_ = true;
-    return;
-  }
   // An alias repeats its anchor's mistakes.
-  if (std::ranges::find(found_, diagnostic) == found_.end()) {
-    found_.push_back(std::move(diagnostic));
-  }
+  if (std::ranges::find(found_, diagnostic) != found_.end()) return;
+  found_.push_back(std::move(diagnostic));
+  if (found_.size() <= kMaxDiagnostics) return;
+  overflowed_ = true;
+  // The latest warning makes way, so that warnings never hide an error.
+  const auto warning =
+      std::ranges::find(found_.rbegin(), found_.rend(), Severity::warning, &Diagnostic::severity);
+  found_.erase(std::prev(warning == found_.rend() ? found_.end() : warning.base()));
 }
 
 void Diagnostics::error(Location where, std::string problem, std::string remedy) {
@@ -110,6 +113,10 @@ void Diagnostics::unknown(Location where, std::string problem, std::string_view 
 }
 
 bool Diagnostics::has_errors() const { return errors_ > 0; }
+
+bool Diagnostics::is_full() const {
+  return std::ranges::count(found_, Severity::error, &Diagnostic::severity) == kMaxDiagnostics;
+}
 
 std::vector<Diagnostic> Diagnostics::all() const {
   std::vector<Diagnostic> sorted = found_;

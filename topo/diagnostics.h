@@ -46,7 +46,7 @@ class Diagnostics {
   /// Grows with each error reported, repeats included: compare it before and after a step.
   size_t error_count() const { return errors_; }
   /// Whether further problems go unlisted, so that looking for their remedies is wasted.
-  bool is_full() const { return overflowed_; }
+  bool is_full() const;
   /// In line order, without repeats. Past kMaxDiagnostics, one more says that the list is cut.
   std::vector<Diagnostic> all() const;
 

@@ -51,6 +51,14 @@ class Lines {
 
 SyntaxError tab_error(int line) { return {line, "a tab indents this line", "indent with spaces"}; }
 
+bool has_no_break_space(std::string_view text) {
+  return text.find("\u00a0") != std::string_view::npos;
+}
+
+SyntaxError no_break_space_error(int line) {
+  return {line, "this line has a no-break space (U+00A0)", "replace it with a plain space"};
+}
+
 /// The mapping's own keys win, and then those of the earlier source.
 void apply_merges(YamlValue& mapping) {
   std::vector<YamlValue> own;
@@ -213,6 +221,7 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   void add_key(YamlValue key) {
+    if (has_no_break_space(key.text)) throw no_break_space_error(key.line);
     if (key.text.empty()) {
       throw SyntaxError(key.line, "a key is empty, null or not plain text",
                         "write a name before the ':', in quotes if it is \"null\"");
@@ -259,6 +268,9 @@ SyntaxError explain(const YAML::Exception& error, const Lines& lines, const Tree
   }
   for (int near = builder.latest_line(); near <= line; ++near) {
     if (lines.is_tabbed(near)) return tab_error(near);
+    if (has_no_break_space(lines.at(near))) return no_break_space_error(near);
+    if (lines.at(near).starts_with("```"))
+      return {near, "a Markdown fence is not YAML", "remove it"};
   }
   if (error.msg == message::BLOCK_ENTRY && text.find(": -") != std::string_view::npos) {
     return {line, "a bare - starts a list", "write \"-\" in quotes"};

@@ -161,6 +161,13 @@ TEST(Limits, CutALongListOfProblems) {
   EXPECT_THAT(reported.back(), HasSubstr("more than 100 problems"));
 }
 
+TEST(Limits, NeverLetWarningsHideAnError) {
+  Diagnostics diagnostics;
+  for (int line = 1; line < 500; ++line) diagnostics.warning({"t", line}, "odd", "look");
+  diagnostics.error({"t", 500}, "wrong", "mend it");
+  EXPECT_THAT(messages(diagnostics), testing::Contains("t:500: wrong; mend it"));
+}
+
 TEST(Messages, QuoteTextSafely) {
   EXPECT_EQ(in_quotes("a\n\x1b\xff é\xc2\x9b"), "'a\\n\\x1b\\xff é\\xc2\\x9b'");
   EXPECT_EQ(in_quotes("x" + repeated("é", 500)),
