@@ -61,7 +61,7 @@ std::optional<std::string> own_group(const std::string& root, const Mount& mount
     const std::vector<std::string> fields = split(line, ':');  // id:controllers:path
     if (fields.size() < 3 || !(mount.is_unified ? fields[1].empty() : lists_cpu(fields[1])))
       continue;
-    const std::string group = line.substr(fields[0].size() + fields[1].size() + 2);
+    std::string group = line.substr(fields[0].size() + fields[1].size() + 2);
     if (mount.group == "/") return group;
     if ((group + "/").starts_with(mount.group + "/")) return group.substr(mount.group.size());
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "topo/sort.h"
 #include "topo/text.h"
 
 namespace millrace::topo {
@@ -120,7 +121,7 @@ bool Diagnostics::is_full() const {
 
 std::vector<Diagnostic> Diagnostics::all() const {
   std::vector<Diagnostic> sorted = found_;
-  std::ranges::stable_sort(sorted, {}, [](const Diagnostic& one) { return one.where.line; });
+  sort_stably(sorted, [](const Diagnostic& one) { return one.where.line; });
   if (overflowed_) {
     Diagnostic cut = sorted.back();
     cut.severity = has_errors() ? Severity::error : Severity::warning;

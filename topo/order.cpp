@@ -4,6 +4,8 @@
 #include <ranges>
 #include <utility>
 
+#include "topo/sort.h"
+
 namespace millrace::topo {
 namespace {
 
@@ -74,8 +76,7 @@ Ordering order_upstream_first(const Adjacency& successors) {
     ++groups;
     if (is_cycle) ++cycles;
   }
-  std::ranges::stable_sort(ordering.vertices, {},
-                           [&](uint32_t vertex) { return group_of[vertex]; });
+  sort_stably(ordering.vertices, [&](uint32_t vertex) { return group_of[vertex]; });
   return ordering;
 }
 

@@ -12,6 +12,8 @@
 #include <map>
 #include <memory>
 
+#include "topo/sort.h"
+
 namespace millrace::topo {
 namespace {
 
@@ -47,7 +49,8 @@ fs::path parent_of(const fs::path& path) {
 fs::path first_missing(const fs::path& path) {
   fs::path leading;
   for (const fs::path& part : path) {
-    if (is_missing(leading /= part)) break;
+    leading /= part;
+    if (is_missing(leading)) break;
   }
   return leading;
 }
@@ -184,7 +187,7 @@ class PathChecker {
 
   void check_conflicts() {
     // Inputs first, so that the blame falls on the output that would destroy one.
-    std::ranges::stable_sort(uses_, {}, &Use::type);
+    sort_stably(uses_, &Use::type);
     std::map<std::string, const Use*> users;
     for (const Use& use : uses_) {
       const std::optional<std::string> file = identity(use);

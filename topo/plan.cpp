@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "topo/cpu_shares.h"
+#include "topo/sort.h"
 #include "topo/text.h"
 
 namespace millrace::topo {
@@ -70,7 +71,7 @@ class NodePlanner {
     for (const Component& component : graph_.components) {
       if (component.node == share_.node) components.push_back(&component);
     }
-    std::ranges::stable_sort(components, {}, [](const Component* component) {
+    sort_stably(components, [](const Component* component) {
       return std::tuple(component->cores.empty(), -component->spec->load);
     });
     return components;
