@@ -2,6 +2,7 @@
 # What the scripts share. Sourcing it moves to the root of the repository.
 
 set -euo pipefail
+SCRIPT=$(realpath -- "$0")
 CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../.."
 # shellcheck source=scripts/lib/packages.sh
 source scripts/lib/packages.sh
@@ -15,7 +16,7 @@ die() {
 
 # usage STATUS prints the comment that opens the running script, and exits.
 usage() {
-  sed -n '2,/^$/s/^# \?//p' "scripts/${0##*/}" >&$(($1 == 0 ? 1 : 2))
+  sed -n '2,/^$/s/^# \?//p' "$SCRIPT" >&$(($1 == 0 ? 1 : 2))
   exit "$1"
 }
 

@@ -1,0 +1,151 @@
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include <csignal>
+#include <random>
+#include <thread>
+
+#include "tests/end_to_end/sandbox.h"
+
+namespace millrace::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+
+class Restart : public Sandbox {
+ protected:
+  Restart() { make_text(); }
+
+  static std::string copy(const std::string& file = "durable-copy.yaml", int rate = 0) {
+    return fmt::format(
+        "./millrace run {} --set input=kjv.txt --set output=copy.txt --set data=data --set rate={}",
+        file, rate);
+  }
+
+  /// The rate is low enough that every kill finds the copy unfinished.
+  void kill_twenty_times(const std::string& file, int rate,
+                         std::chrono::milliseconds longest_life) {
+    std::mt19937 random(::testing::UnitTest::GetInstance()->random_seed());
+    for (int kills = 0; kills < 20; ++kills) {
+      Job job(directory, "exec " + copy(file, rate) + " 2>>log");
+      std::this_thread::sleep_for(std::chrono::microseconds(random() % (longest_life / 1us)));
+      const std::vector<pid_t> nodes = job.children();
+      if (nodes.empty() || kills % 3 == 0) {
+        job.signal(SIGKILL);
+      } else {
+        kill(nodes[random() % nodes.size()], SIGKILL);
+      }
+      ASSERT_NE(job.wait(), 0) << read("log");
+    }
+    EXPECT_NE(read("copy.txt"), "") << "no run lived long enough to write";
+    must(copy(file));
+    // Every line is there, and nothing else is: no torn line either.
+    must("cmp <(sort -u copy.txt) <(sort -u kjv.txt)");
+  }
+
+  void interrupt(const std::string& command, const std::string& watched, int signal, int status) {
+    Job job(directory, "exec " + command + " 2>log");
+    ASSERT_TRUE(eventually([&] { return run("grep -rqa Ge2:1 " + watched).status == 0; }));
+    job.signal(signal);
+    EXPECT_EQ(job.wait(), status) << read("log");
+  }
+
+  void make_two_node_copy() {
+    write("two.yaml", R"(
+name: two
+nodes: {a: {transport: dpdk}, b: {transport: dpdk}}
+spouts: {lines: {type: lines, path: "${input}", rate: "${rate}", parallelism: 2, node: a}}
+channels: {journal: {type: file, from: lines, dir: "${data}", node: b}}
+bolts: {out: {type: write, from: journal, path: "${output}", format: raw, node: a}}
+)");
+  }
+};
+
+TEST_F(Restart, TwentyKillsLoseNoLine) { kill_twenty_times("durable-copy.yaml", 5000, 250ms); }
+
+TEST_F(Restart, TwentyKillsUnderLoadLoseNoLine) {
+  must(R"(for copy in $(seq 10); do sed "s/^/$copy /" kjv.txt; done >ten; mv ten kjv.txt)");
+  kill_twenty_times("durable-copy.yaml", 100'000, 140ms);
+}
+
+TEST_F(Restart, TwentyKillsOfEitherNodeLoseNoLine) {
+  make_two_node_copy();
+  kill_twenty_times("two.yaml", 2000, 700ms);
+}
+
+TEST_F(Restart, ACleanStopRepeatsNothing) {
+  interrupt(copy("durable-copy.yaml", 1000), "copy.txt", SIGTERM, 0);
+  EXPECT_THAT(read("log"), HasSubstr("stopped before the end"));
+  must(copy() + "; cmp copy.txt kjv.txt");
+}
+
+TEST_F(Restart, ACleanStopOfTwoNodesRepeatsNothing) {
+  make_two_node_copy();
+  interrupt(copy("two.yaml", 1000), "copy.txt", SIGINT, 0);
+  must(copy("two.yaml") + "; cmp <(sort copy.txt) <(sort kjv.txt)");
+}
+
+TEST_F(Restart, ASourceBehindABoltGoesOnFromItsOldestUnsettledLine) {
+  write("words.yaml", R"(
+name: words
+spouts: {lines: {type: lines, path: "${input}", rate: "${rate}"}}
+channels: {journal: {type: file, from: words, dir: "${data}"}}
+bolts:
+  words: {type: split, from: lines, parallelism: 2}
+  out: {type: write, from: journal, path: "${output}", format: raw}
+)");
+  interrupt(copy("words.yaml", 1000), "copy.txt", SIGTERM, 0);
+  must(copy("words.yaml") + R"(; cmp <(sort copy.txt) <(tr -s ' ' '\n' <kjv.txt | sort))");
+}
+
+TEST_F(Restart, AFinishedRunSaysSoAndLeavesItsOutputAlone) {
+  make_two_node_copy();
+  must(copy("two.yaml") + "; echo mine >copy.txt");
+  const Result again = run(copy("two.yaml"));
+  EXPECT_EQ(again.status, 0);
+  EXPECT_THAT(again.err, HasSubstr("already finished"));
+  EXPECT_EQ(read("copy.txt"), "mine\n");
+  must(copy("two.yaml") + " --fresh; cmp <(sort copy.txt) <(sort kjv.txt)");
+}
+
+TEST_F(Restart, OtherInputIsRefused) {
+  must(copy() + "; cp copy.txt before; echo more >>kjv.txt");
+  const Result again = run(copy());
+  EXPECT_EQ(again.status, 2);
+  EXPECT_THAT(again.err, AllOf(HasSubstr("durable-copy.yaml:7: "), HasSubstr("--fresh")));
+  must("cmp copy.txt before");
+}
+
+TEST_F(Restart, AStreamGoesOnAfterAFinishedRun) {
+  const std::string command =
+      " | ./millrace run durable-copy.yaml --set input=- --set output=copy.txt --set data=data\n";
+  must("echo one" + command + "echo two" + command);
+  EXPECT_EQ(read("copy.txt"), "one\ntwo\n");
+}
+
+TEST_F(Restart, CountsThatDiedWithTheProcessAreNotResumed) {
+  must(R"(sed 's/^    type: lines/&\n    rate: ${rate}/' wordcount-two-nodes.yaml >count.yaml)");
+  interrupt(copy("count.yaml", 1000), "data", SIGKILL, 128 + SIGKILL);
+  const Result again = run(copy("count.yaml"));
+  EXPECT_EQ(again.status, 2);
+  EXPECT_THAT(again.err, AllOf(HasSubstr("`state`"), HasSubstr("--fresh"), HasSubstr("'counts'")));
+  EXPECT_EQ(must(copy("count.yaml") + R"( --fresh; awk '{n += $2} END {print n}' copy.txt)"),
+            must("wc -w <kjv.txt"));
+}
+
+TEST_F(Restart, AFullDiskFailsClearlyAndLosesNothing) {
+  if (geteuid() != 0) GTEST_SKIP() << "mounting a small file system needs root";
+  write("disk.sh", fmt::format(R"(
+    mkdir data; mount -t tmpfs -o size=1m none data
+    {0} 2>log; echo $? >status
+    mount -o remount,size=64m data; {0}
+  )",
+                               copy()));
+  must("unshare --mount bash disk.sh; cmp <(sort -u copy.txt) <(sort -u kjv.txt)");
+  EXPECT_EQ(read("status"), "1\n");
+  EXPECT_THAT(read("log"), AllOf(HasSubstr("durable-copy.yaml:"), HasSubstr("No space left")));
+}
+
+}  // namespace
+}  // namespace millrace::testing
