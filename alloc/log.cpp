@@ -19,6 +19,17 @@ spdlog::logger& logger() {
   return instance;
 }
 
+struct Once {
+  std::mutex mutex;
+  std::set<std::string, std::less<>> topics;
+  std::function<void(std::string_view, std::string_view)> relay;
+};
+
+Once& once() {
+  static Once instance;
+  return instance;
+}
+
 }  // namespace
 
 void info(std::string_view message) { logger().log(spdlog::level::info, message); }
@@ -26,10 +37,14 @@ void info(std::string_view message) { logger().log(spdlog::level::info, message)
 void warn(std::string_view message) { logger().log(spdlog::level::warn, message); }
 
 void warn_once(std::string_view topic, std::string_view message) {
-  static std::mutex mutex;
-  static std::set<std::string, std::less<>> seen;
-  const std::scoped_lock lock(mutex);
-  if (seen.emplace(topic).second) warn(message);
+  const std::scoped_lock lock(once().mutex);
+  if (!once().topics.emplace(topic).second) return;
+  once().relay ? once().relay(topic, message) : warn(message);
+}
+
+void relay_warnings(std::function<void(std::string_view topic, std::string_view message)> relay) {
+  const std::scoped_lock lock(once().mutex);
+  once().relay = std::move(relay);
 }
 
 }  // namespace millrace::log

@@ -1,2 +1,10 @@
 millrace_benchmark(link SOURCES link_bench.cpp LIBS millrace_net)
 millrace_benchmark(log SOURCES log_bench.cpp LIBS millrace_channel)
+millrace_benchmark(codec SOURCES codec_bench.cpp LIBS millrace_alloc)
+millrace_benchmark(flow_graph SOURCES flow_graph_bench.cpp LIBS millrace_runtime)
+millrace_benchmark(ring SOURCES ring_bench.cpp LIBS millrace_alloc millrace_topo)
+
+# The baseline of bench/wordcount, with the flags that suit it best.
+add_executable(bare_wordcount bare_wordcount.cpp)
+target_compile_options(bare_wordcount PRIVATE -march=native)
+target_link_libraries(bare_wordcount PRIVATE absl::flat_hash_map)

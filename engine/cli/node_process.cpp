@@ -9,18 +9,23 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <mutex>
 #include <system_error>
 
+#include "alloc/log.h"
 #include "engine/cli/report.h"
 
-// A message on the pipe is a length, then a tuple: the totals, or else the end.
+// A message on the pipe is a length, then a tuple whose first field says what it is.
 namespace millrace::cli {
 namespace {
 
-constexpr size_t kTotalsFields = 3;
+enum class News : int8_t { totals, warning, end };
 
-void send(int fd, Values values) {
+void send(int fd, News news, Values values) {
+  static std::mutex mutex;  // Any thread may warn.
+  const std::scoped_lock lock(mutex);
   std::string message(sizeof(uint32_t), '\0');
+  append_payload({static_cast<int8_t>(news)}, message);
   append_payload(values, message);
   store(reinterpret_cast<std::byte*>(message.data()),
         static_cast<uint32_t>(message.size() - sizeof(uint32_t)));
@@ -35,12 +40,15 @@ void send(int fd, Values values) {
                           pid_t parent) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) std::_Exit(EXIT_FAILURE);
+  log::relay_warnings([pipe](std::string_view topic, std::string_view message) {
+    send(pipe, News::warning, {topic, message});
+  });
   request.watch = [&](const runtime::Totals& totals) {
-    send(pipe, {totals.read, totals.executed, totals.failed});
+    send(pipe, News::totals, {totals.read, totals.executed, totals.failed});
     return signals.count() > 0;
   };
   const runtime::NodeResult result = runtime::run_node(request);
-  send(pipe, {static_cast<uint8_t>(result.outcome), result.is_caused_by_peer, result.error,
+  send(pipe, News::end, {static_cast<uint8_t>(result.outcome), result.is_caused_by_peer, result.error,
               node_report(request, result)});
   std::_Exit(EXIT_SUCCESS);
 }
@@ -89,14 +97,23 @@ void NodeProcess::take_messages() {
     const size_t size = load<uint32_t>(bytes.data());
     if (bytes.size() < sizeof(uint32_t) + size) return;
     decode_payload(bytes.subspan(sizeof(uint32_t), size), values);
-    const auto number = [&](size_t field) { return static_cast<uint64_t>(values[field].as_int()); };
-    if (values.size() == kTotalsFields) {
-      totals_ = {number(0), number(1), number(2)};
-    } else {
-      end_ = End{static_cast<runtime::Outcome>(number(0)), values[1].as_bool(),
-                 std::string(values[2].as_string()), std::string(values[3].as_string())};
-    }
+    take_message(values);
     unread_.erase(0, sizeof(uint32_t) + size);
+  }
+}
+
+void NodeProcess::take_message(Values fields) {
+  const auto number = [&](size_t field) { return static_cast<uint64_t>(fields[field].as_int()); };
+  switch (static_cast<News>(number(0))) {
+    case News::totals:
+      totals_ = {number(1), number(2), number(3)};
+      return;
+    case News::warning:
+      return log::warn_once(fields[1].as_string(), fields[2].as_string());
+    case News::end:
+      end_ = End{static_cast<runtime::Outcome>(number(1)), fields[2].as_bool(),
+                 std::string(fields[3].as_string()), std::string(fields[4].as_string())};
+      return;
   }
 }
 

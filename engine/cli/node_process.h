@@ -39,6 +39,7 @@ class NodeProcess {
 
  private:
   void take_messages();
+  void take_message(Values fields);
   int reap();
 
   const topo::Node& node_;
