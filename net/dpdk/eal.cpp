@@ -64,7 +64,8 @@ class CapturedLog {
 std::vector<std::string> eal_arguments(const EalSettings& settings) {
   std::vector<std::string> arguments = {
       "millrace", "--log-level=error", "--no-telemetry",
-      fmt::format("--file-prefix=millrace-{}", getpid()),
+      // Nothing is stored under it, so nodes share one, and tidy up after any killed as it started.
+      "--file-prefix=millrace",
       // One lcore that spans the engine's CPUs, because control threads avoid every lcore's CPUs.
       fmt::format("--lcores=0@({})", fmt::join(settings.engine_cpus, ",")),
       fmt::format("-m{}", round_up(settings.memory_bytes, kMiB) / kMiB)};
