@@ -234,5 +234,38 @@ TEST(FileChannelCrashes, LoseNothingAcknowledgedAndInventNothing) {
   EXPECT_GT(faults, kSeeds * kRunsPerSeed / 3);
 }
 
+/// Cuts the power at each step of opening `before`, in several ways, and checks what is left.
+void crash_while_opening(const SimulatedDisk& before, bool fresh,
+                         const ::testing::Matcher<Texts>& allowed) {
+  channel::Setup setup = setup_for();
+  setup.fresh = fresh;
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    SimulatedDisk disk(seed);
+    disk.copy_from(before);
+    disk.crash_after(seed % 12, CrashKind::power_cut);
+    try {
+      channel::open_file_channel(setup, disk.directory(), kTinyLimits);
+      disk.crash(CrashKind::power_cut);
+    } catch (const Crash&) {
+      ASSERT_EQ(disk.pending(), 0);
+    }
+    ASSERT_THAT(Rig(disk).drain(), allowed) << "seed " << seed;
+  }
+}
+
+TEST(FileChannelCrashes, FreshDiscardsAllOrNothing) {
+  SimulatedDisk disk;
+  const Texts texts = numbered(20);
+  Rig(disk).put_all(texts);
+  crash_while_opening(disk, true, ::testing::AnyOf(texts, Texts{}));
+}
+
+TEST(FileChannelCrashes, SegmentsThatWereOnlyPreparedNeverLookLikeDamage) {
+  SimulatedDisk disk;
+  Rig(disk).settle();
+  ASSERT_EQ(disk.names().size(), 2);
+  crash_while_opening(disk, false, ::testing::IsEmpty());
+}
+
 }  // namespace
 }  // namespace millrace::testing

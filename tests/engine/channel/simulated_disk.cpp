@@ -40,6 +40,7 @@ class SimulatedDisk::View final : public channel::Directory {
 
   std::vector<Entry> list() override {
     std::vector<Entry> entries;
+    entries.reserve(disk_.image_.visible.size());
     for (const auto& [name, inode] : disk_.image_.visible) {
       entries.push_back({name, disk_.image_.inodes.at(inode).visible.size()});
     }
