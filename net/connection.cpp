@@ -40,7 +40,7 @@ void ResendTimeout::end_back_off() {
 }
 
 Connection::~Connection() {
-  context_.unacknowledged_frames -= waiting_.size() + in_flight_.size();
+  context_.unacknowledged_frames -= unacknowledged_frames();
   for (const FramePtr& frame : early_) {
     if (frame) --context_.early_frames;
   }

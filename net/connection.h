@@ -52,6 +52,8 @@ class Connection {
 
   CoreAddress peer() const { return peer_; }
 
+  size_t unacknowledged_frames() const { return waiting_.size() + in_flight_.size(); }
+
   void enqueue(Frame* frame);
   /// Takes a data or ack packet, its header already removed, from the right incarnation.
   void receive(const LinkHeader& header, FramePtr payload, Instant now, Receiver& receiver);

@@ -108,6 +108,12 @@ class LinkEndpoint final : public Endpoint, private PacketSink {
   bool must_be_polled() const override { return port_->must_be_polled(); }
   bool all_acknowledged() const override { return context_.unacknowledged_frames == 0; }
 
+  size_t unacknowledged_frames(CoreAddress to) const override {
+    const auto& by_core = peers_.at(to.node).by_core;
+    if (to.core >= by_core.size() || !by_core[to.core]) return 0;
+    return by_core[to.core]->unacknowledged_frames();
+  }
+
   Instant next_deadline() const override {
     const Instant retry = scheduled_.empty() ? kNever : now_ + kReserveRetryInterval;
     return std::min({next_timer_, retry, port_->next_deadline()});

@@ -98,6 +98,8 @@ class Endpoint {
   /// When poll() next has a timer to run.
   virtual Instant next_deadline() const = 0;
   virtual bool all_acknowledged() const = 0;
+  /// Of the frames given to send() for that core. They are acknowledged in order.
+  virtual size_t unacknowledged_frames(CoreAddress to) const = 0;
   virtual LinkCounters counters() const = 0;
 };
 

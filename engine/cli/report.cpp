@@ -84,7 +84,8 @@ std::string node_report(const runtime::NodeRequest& request, const runtime::Node
                 {{"frames_sent", summary.link.frames_sent},
                  {"frames_received", summary.link.frames_received},
                  {"duplicates", summary.link.duplicates},
-                 {"strays", summary.link.strays}}},
+                 {"strays", summary.link.strays},
+                 {"overflows", summary.link.overflows}}},
                {"components", components}},
               -1);
 }

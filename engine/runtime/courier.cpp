@@ -58,6 +58,7 @@ void Courier::send(Peer& to, LaneId lane, Frame* frame) {
     case Peer::Kind::same_node:
       return push(to, {.frame = frame, .lane = lane});
     case Peer::Kind::other_node:
+      ++to.packets_sent;
       return endpoint_->send(to.address, frame);
   }
 }
@@ -173,10 +174,21 @@ bool Courier::flush_controls(Peer& to) {
 }
 
 Frame* Courier::acquire_control_frame(Peer& to) {
-  if (to.kind == Peer::Kind::other_node) return endpoint_->pool().acquire();
+  if (to.kind == Peer::Kind::other_node) return acquire_control_packet(to);
   if (to.control_in_flight == kControlWindow) return nullptr;
   Frame* const frame = local_pool_.acquire();
   if (frame != nullptr) ++to.control_in_flight;
+  return frame;
+}
+
+Frame* Courier::acquire_control_packet(Peer& to) {
+  uint64_t& oldest = to.control_packets[to.control_packets_sent % kLinkControlWindow];
+  const bool is_oldest_in_flight =
+      oldest != 0 && to.packets_sent - oldest < endpoint_->unacknowledged_frames(to.address);
+  Frame* const frame = is_oldest_in_flight ? nullptr : endpoint_->pool().acquire();
+  if (frame == nullptr) return nullptr;
+  oldest = to.packets_sent + 1;
+  ++to.control_packets_sent;
   return frame;
 }
 

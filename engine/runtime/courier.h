@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <exception>
 #include <map>
 #include <string>
@@ -19,7 +20,11 @@ struct Peer {
   net::CoreAddress address{};
   Ring<Parcel>* ring = nullptr;
   net::Doorbell* doorbell = nullptr;  // Null for a core that never sleeps.
-  uint32_t control_in_flight = 0;
+  uint32_t control_in_flight = 0;     // On this node.
+  // On another: frames sent, and which of them the latest control frames were.
+  uint64_t packets_sent = 0;
+  uint64_t control_packets_sent = 0;
+  std::array<uint64_t, kLinkControlWindow> control_packets{};
   std::vector<Control> controls{};  // Not yet sent.
 };
 
@@ -79,6 +84,7 @@ class Courier final : private net::Receiver {
   void apply_controls(const Frame& frame);
   bool flush_controls(Peer& to);
   Frame* acquire_control_frame(Peer& to);
+  Frame* acquire_control_packet(Peer& to);
 
   struct Inlet {
     Ring<Parcel>* ring;

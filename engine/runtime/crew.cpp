@@ -17,6 +17,7 @@ void add(net::LinkCounters& sum, const net::LinkCounters& more) {
   sum.retransmissions += more.retransmissions;
   sum.duplicates += more.duplicates;
   sum.strays += more.strays;
+  sum.overflows += more.overflows;
 }
 
 }  // namespace

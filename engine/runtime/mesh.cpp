@@ -1,16 +1,28 @@
 #include "engine/runtime/mesh.h"
 
+#include <algorithm>
+
 namespace millrace::runtime {
 namespace {
 
 constexpr uint32_t kLocalFrameBytes = 16 * kKiB;
+
+// Where other nodes put their executors is not yet known, so each may have a core of its own. Few
+// windows are full at once, so past this many peers they share.
+constexpr ptrdiff_t kMaxReservedPeers = 32;
+
+uint32_t link_control_frames(const Wiring& wiring, uint32_t node) {
+  const ptrdiff_t elsewhere = std::ranges::count_if(
+      wiring.executors, [&](const ExecutorSpec& executor) { return executor.node != node; });
+  return kLinkControlWindow * static_cast<uint32_t>(std::min(elsewhere, kMaxReservedPeers));
+}
 
 }  // namespace
 
 Mesh::Mesh(const Wiring& wiring, const topo::Plan& plan, uint32_t node) {
   for (const topo::CorePlan& core : plan.cores[node]) {
     needs_.push_back({.cpu = core.cpu,
-                      .send_frames = kLinkControlWindow,
+                      .send_frames = link_control_frames(wiring, node),
                       .receive_frames = kLinkControlWindow,
                       .local_pool = {.frame_capacity = kLocalFrameBytes,
                                      .numa_node = core.numa_node,

@@ -14,10 +14,10 @@
 
 namespace millrace::runtime {
 
-/// Control frames that one core may have on their way to another of its node.
+/// Control frames that one core may have on their way to another, so that they leave the rest of a
+/// pool to tuples. Controls wait meanwhile, and then share frames.
 inline constexpr uint32_t kControlWindow = 4;
-/// The same, for all of a core's peers on other nodes together.
-inline constexpr uint32_t kLinkControlWindow = 64;
+inline constexpr uint32_t kLinkControlWindow = 16;
 /// Full frames that a lane parks in its pool. More than these go to the heap.
 inline constexpr uint32_t kParkedPoolFrames = 3;
 

@@ -134,6 +134,16 @@ TEST_F(Restart, CountsThatDiedWithTheProcessAreNotResumed) {
             must("wc -w <kjv.txt"));
 }
 
+// The fixture is the channel of a run that was stopped after three lines. Its input is named by a
+// path and a time that are the same on any machine.
+TEST_F(Restart, ARunStoredInVersionOneResumes) {
+  must("cp -r '" MILLRACE_SOURCE_DIR R"(/tests/end_to_end/stopped_run_v1' data
+    seq 5 >numbers; touch -d @1000000000 numbers; seq 3 >copy.txt
+    millrace run durable-copy.yaml --set input=/proc/self/cwd/numbers --set output=copy.txt \
+      --set data=data
+    seq 5 | cmp - copy.txt)");
+}
+
 TEST_F(Restart, AFullDiskFailsClearlyAndLosesNothing) {
   if (geteuid() != 0) GTEST_SKIP() << "mounting a small file system needs root";
   write("disk.sh", fmt::format(R"(
