@@ -21,17 +21,16 @@ bool has_bare_cr(std::string_view line) { return line.find('\r') != std::string_
 
 LineReader::LineReader(const InputFiles& inputs, std::vector<Segment> segments, BufferPool& pool,
                        TaskContext& context)
-    : inputs_(inputs), segments_(std::move(segments)), pool_(pool), context_(context) {}
+    : inputs_(inputs), segments_(std::move(segments)), context_(context), scanner_(pool, {}) {}
 
 std::optional<Line> LineReader::next(bool may_read) {
   do {
-    if (!scanner_) continue;
-    if (const std::optional<Line> line = scanner_->next()) {
+    if (const std::optional<Line> line = scanner_.next()) {
       ++lines_taken_;
       if (line->offset == 0) check_first_line(line->text);
       return line;
     }
-    if (scanner_->overlong()) throw_overlong(*scanner_->overlong());
+    if (scanner_.overlong()) throw_overlong(*scanner_.overlong());
   } while (advance(may_read));
   return std::nullopt;
 }
@@ -39,21 +38,21 @@ std::optional<Line> LineReader::next(bool may_read) {
 bool LineReader::advance(bool may_read) {
   if (read_result_) {
     take_read(*std::exchange(read_result_, std::nullopt));
-    if (may_read && !stopping_ && scanner_->wants_input() && !is_at_end_of_file()) request_input();
+    if (may_read && !stopping_ && scanner_.wants_input() && !is_at_end_of_file()) request_input();
     return true;
   }
   if (operation_.in_flight()) {
     exhausted_ = stopping_ && step_ != Step::read;
     return false;
   }
-  const bool wants_input = scanner_ && scanner_->wants_input();
+  const bool wants_input = scanner_.wants_input();
   if (stopping_ || (!wants_input && begun_ == segments_.size())) {
     fd_ = {};
     exhausted_ = true;
   } else if (!wants_input) {
     if (may_read) begin_segment();
   } else if (is_at_end_of_file()) {
-    scanner_->end_input();
+    scanner_.end_input();
     return true;
   } else if (may_read) {
     request_input();
@@ -62,7 +61,7 @@ bool LineReader::advance(bool may_read) {
 }
 
 void LineReader::begin_segment() {
-  scanner_.emplace(pool_, segments_[begun_++].range, LineScanner::Limits{});
+  scanner_.start(segments_[begun_++].range);
   lines_taken_ = 0;
   fd_ = {};
   if (const std::optional<int> inherited = inherited_descriptor(file().path, STDIN_FILENO)) {
@@ -87,7 +86,7 @@ void LineReader::adopt(int fd) {
 
 // What is appended to a file after the start is not read.
 bool LineReader::is_at_end_of_file() const {
-  return !file().is_stream && scanner_->read_offset() == file().size;
+  return !file().is_stream && scanner_.read_offset() == file().size;
 }
 
 // A stream is read only once it is ready. Otherwise a FIFO with no writer yet would seem to have
@@ -103,11 +102,11 @@ void LineReader::request_input() {
 
 void LineReader::start_read() {
   step_ = Step::read;
-  MutableBytes into = scanner_->space();
+  MutableBytes into = scanner_.space();
   int64_t offset = kNoOffset;
   if (!file().is_stream) {
-    into = into.first(std::min(into.size(), file().size - scanner_->read_offset()));
-    offset = static_cast<int64_t>(scanner_->read_offset());
+    into = into.first(std::min(into.size(), file().size - scanner_.read_offset()));
+    offset = static_cast<int64_t>(scanner_.read_offset());
   }
   context_.io().read(fd_.get(), into, offset, operation_);
 }
@@ -131,9 +130,9 @@ void LineReader::take_read(int result) {
   if (result < 0) inputs_.throw_unreadable(file(), -result);
   arrival_ = read_at_;
   if (result > 0) {
-    scanner_->add(static_cast<size_t>(result));
+    scanner_.add(static_cast<size_t>(result));
   } else if (file().is_stream) {
-    scanner_->end_input();
+    scanner_.end_input();
   } else {
     throw_changed("shrank");
   }

@@ -18,10 +18,12 @@ class LineReader {
   /// read. Throws FatalError.
   std::optional<Line> next(bool may_read);
   bool is_exhausted() const { return exhausted_; }
+  /// The size of the buffer that it reads into.
+  size_t buffer_bytes() const { return scanner_.buffer_bytes(); }
 
   // These describe the line that next() last returned.
   const InputFile& file() const { return *segments_[begun_ - 1].file; }
-  const BufferPool::Buffer& buffer() const { return scanner_->buffer(); }
+  const BufferPool::Buffer& buffer() const { return scanner_.buffer(); }
   Instant arrival() const { return arrival_; }
 
   /// Takes no more from the input, and is exhausted after the whole lines already taken.
@@ -45,11 +47,10 @@ class LineReader {
 
   const InputFiles& inputs_;
   std::vector<Segment> segments_;
-  BufferPool& pool_;
   TaskContext& context_;
   size_t begun_ = 0;  // Of the segments.
   FileDescriptor fd_;
-  std::optional<LineScanner> scanner_;
+  LineScanner scanner_;
   uint64_t lines_taken_ = 0;  // From this segment.
   Step step_ = Step::open;
   IoOperation operation_{[this](int result) { on_complete(result); }};

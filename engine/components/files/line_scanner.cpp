@@ -14,13 +14,15 @@ constexpr size_t kMaxSlack = 32;  // Times the size that would do.
 
 }  // namespace
 
-// Only the byte before the range tells whether a line starts with it.
-LineScanner::LineScanner(BufferPool& pool, ByteRange range, Limits limits)
-    : pool_(pool),
-      limits_(limits),
-      offset_(range.begin == 0 ? 0 : range.begin - 1),
-      end_(range.end),
-      skipping_(range.begin != 0) {}
+void LineScanner::start(ByteRange range) {
+  // Only the byte before the range tells whether a line starts with it.
+  skipping_ = range.begin != 0;
+  offset_ = skipping_ ? range.begin - 1 : 0;
+  end_ = range.end;
+  ended_ = false;
+  lines_ = {};
+  partial_ = filled_;
+}
 
 // Short reads from a pipe share a buffer, so that a few unacked lines do not hold many.
 MutableBytes LineScanner::space() {

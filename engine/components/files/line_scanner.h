@@ -20,7 +20,7 @@ struct Line {
   uint64_t offset = 0;  // Where it starts in its file.
 };
 
-/// Cuts one file into lines, and does no I/O. It yields the lines that start within a range, so
+/// Cuts a file into lines, and does no I/O. It yields the lines that start within a range, so
 /// scanners of adjoining ranges yield each line once.
 ///
 /// Read into space(), and call add() or end_input() only when next() has run out. The read after
@@ -32,7 +32,10 @@ class LineScanner {
     size_t line_bytes = kMaxTupleBytes;
   };
 
-  LineScanner(BufferPool& pool, ByteRange range, Limits limits);
+  LineScanner(BufferPool& pool, Limits limits) : pool_(pool), limits_(limits) {}
+
+  /// Turns to another file. It goes on in the same buffer, so that small files share one.
+  void start(ByteRange range);
 
   bool wants_input() const { return !ended_ && !overlong_ && offset_ + lines_.size() < end_; }
   /// Where in the file the next read starts.
@@ -40,6 +43,7 @@ class LineScanner {
   MutableBytes space();
   void add(size_t bytes);
   void end_input();
+  size_t buffer_bytes() const { return filling_.capacity(); }
 
   /// The line lasts until the next call, or as long as a copy of buffer() does.
   std::optional<Line> next();
@@ -53,9 +57,9 @@ class LineScanner {
 
   BufferPool& pool_;
   Limits limits_;
-  uint64_t offset_;  // Of `lines_` in the file. The partial line follows them.
-  uint64_t end_;
-  bool skipping_;  // Still within a line that started before the range.
+  uint64_t offset_ = 0;  // Of `lines_` in the file. The partial line follows them.
+  uint64_t end_ = 0;
+  bool skipping_ = false;  // Still within a line that started before the range.
   bool ended_ = false;
   std::string_view lines_;  // Whole, and not yet taken.
   BufferPool::Buffer lines_buffer_;

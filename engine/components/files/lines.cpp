@@ -98,7 +98,8 @@ class Lines final : public Spout {
   }
 
   bool take_line(Instant now) {
-    line_ = reader_->next(pool_.bytes_in_use() < kMaxHeldBytes || pending_.empty());
+    const size_t held_bytes = pool_.bytes_in_use() - reader_->buffer_bytes();
+    line_ = reader_->next(held_bytes < kMaxHeldBytes || pending_.empty());
     if (line_ && schedule_) {
       due_ = schedule_->claim(now, reader_->file().is_stream ? reader_->arrival() : Instant::min());
     }
