@@ -18,7 +18,8 @@ endif()
 
 find_program(MOLD_PROGRAM mold)
 if(MOLD_PROGRAM)
-  add_link_options(-fuse-ld=mold)
+  # With its fork, mold returns while the program is still open for writing and cannot be run.
+  add_link_options(-fuse-ld=mold LINKER:--no-fork)
 endif()
 
 if(MILLRACE_SANITIZE)

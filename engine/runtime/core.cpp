@@ -36,7 +36,7 @@ Core::Core(const CoreKit& kit)
       courier_(address_of(kit), kit.mesh, kit.node.plan.cores[kit.node.node], kit.local_pool,
                kit.endpoint, *this),
       site_{kit.node, kit.board, courier_, kit.io},
-      idler_(kit.node.plan.cores[kit.node.node][kit.index]) {
+      idler_(kit.node.plan.cores[kit.node.node][kit.index], kit.has_housekeeping_cpu) {
   if (kit.index == 0 && kit.endpoint != nullptr) post_office_.emplace(kit.board, *kit.endpoint);
 }
 
@@ -169,7 +169,9 @@ void Core::rest(uint64_t revision) {
     site_.must_poll = site_.must_poll || kit_.endpoint->must_be_polled();
   }
   const Duration time = idler_.sleep_time(site_.now, site_.wake_time, site_.must_poll);
-  if (time == Duration::zero() || phase_ == Phase::exiting) return _mm_pause();
+  if (time == Duration::zero() || phase_ == Phase::exiting) {
+    return idler_.should_yield(site_.now) ? std::this_thread::yield() : _mm_pause();
+  }
   if (phase_ == Phase::halted) return std::this_thread::sleep_for(std::min(time, kHaltedPoll));
   net::Doorbell& doorbell = kit_.mesh.doorbell(kit_.index);
   doorbell.arm();

@@ -22,6 +22,7 @@ struct CoreKit {
   FramePool& local_pool;
   net::Endpoint* endpoint;  // Null on a node with no peers.
   Io& io;
+  bool has_housekeeping_cpu;
   std::map<ExecutorId, ExecutorStats>& stats;
 };
 

@@ -20,6 +20,22 @@ void add(net::LinkCounters& sum, const net::LinkCounters& more) {
   sum.overflows += more.overflows;
 }
 
+std::vector<unsigned> cpus_in_mask(const topo::Machine& machine) {
+  std::vector<unsigned> cpus;
+  for (const topo::Cpu& cpu : machine.cpus()) {
+    if (cpu.in_mask) cpus.push_back(cpu.os_index);
+  }
+  return cpus;
+}
+
+std::vector<unsigned> housekeeping_cpus(const topo::Machine& machine, const topo::Plan& plan) {
+  std::vector<unsigned> spare = cpus_in_mask(machine);
+  for (const auto& node : plan.cores) {
+    for (const topo::CorePlan& core : node) std::erase(spare, core.cpu);
+  }
+  return spare;
+}
+
 }  // namespace
 
 struct Crew::Equipment {
@@ -79,24 +95,13 @@ void Crew::equip(uint32_t index, Equipment& equipment) {
   } else {
     pools_[index] = std::make_unique<PagePool>(place_.mesh.needs()[index].local_pool);
   }
-  equipment.reactor = net::make_reactor(place_.mesh.doorbell(index), housekeeping_cpus());
+  const std::vector<unsigned> spare = housekeeping_cpus(place_.machine, place_.node.plan);
+  equipment.reactor = net::make_reactor(place_.mesh.doorbell(index),
+                                        spare.empty() ? cpus_in_mask(place_.machine) : spare);
   FramePool& pool = equipment.endpoint ? equipment.endpoint->local_pool() : *pools_[index];
-  equipment.core =
-      std::make_unique<Core>(CoreKit{place_.node, index, place_.board, place_.mesh, pool,
-                                     equipment.endpoint.get(), *equipment.reactor, place_.stats});
-}
-
-// The CPUs of the mask that no core is pinned to, or else all of it.
-std::vector<unsigned> Crew::housekeeping_cpus() const {
-  std::vector<unsigned> all;
-  for (const topo::Cpu& cpu : place_.machine.cpus()) {
-    if (cpu.in_mask) all.push_back(cpu.os_index);
-  }
-  std::vector<unsigned> spare = all;
-  for (const auto& node : place_.node.plan.cores) {
-    for (const topo::CorePlan& core : node) std::erase(spare, core.cpu);
-  }
-  return spare.empty() ? all : spare;
+  equipment.core = std::make_unique<Core>(
+      CoreKit{place_.node, index, place_.board, place_.mesh, pool, equipment.endpoint.get(),
+              *equipment.reactor, !spare.empty(), place_.stats});
 }
 
 }  // namespace millrace::runtime

@@ -40,7 +40,6 @@ class Crew {
 
   void work(uint32_t index);
   void equip(uint32_t index, Equipment& equipment);
-  std::vector<unsigned> housekeeping_cpus() const;
 
   Workplace place_;
   const std::vector<topo::CorePlan>& cores_;

@@ -46,17 +46,17 @@ inline Emitter::Stream& Emitter::checked_stream(Values values, Route route) {
 
 inline void Emitter::deliver(Emission& emission, const Subscriber& subscriber, uint32_t position) {
   OutLane& lane = *subscriber.lane_of_task[position];
-  emission.header.target_task = static_cast<uint16_t>(subscriber.tasks.first + position);
-  encode_payload(emission.values, lane.begin_tuple(emission.lineage, emission.header));
+  const auto target_task = static_cast<uint16_t>(subscriber.tasks.first + position);
+  encode_payload(emission.values, lane.begin_tuple(emission.lineage, emission.payload_bytes,
+                                                   emission.source_task, target_task));
   if (emission.lineage.root_count != 0) emission.edges ^= lane.last_edge();
   ++emission.deliveries;
 }
 
 uint64_t Emitter::emit(const Lineage& lineage, TaskId source, Values values, Route route) {
   Stream& stream = checked_stream(values, route);
-  Emission emission{lineage,
-                    values,
-                    {static_cast<uint32_t>(payload_size(values)), static_cast<uint16_t>(source)}};
+  Emission emission{lineage, values, static_cast<uint32_t>(payload_size(values)),
+                    static_cast<uint16_t>(source)};
   for (Subscriber& subscriber : stream.subscribers) {
     if (subscriber.grouping == Grouping::all) {
       for (uint32_t at = 0; at < subscriber.tasks.count; ++at) deliver(emission, subscriber, at);

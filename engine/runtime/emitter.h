@@ -51,7 +51,8 @@ class Emitter {
   struct Emission {
     const Lineage& lineage;
     Values values;
-    RecordHeader header;
+    uint32_t payload_bytes;
+    uint16_t source_task;
     uint64_t edges = 0;
     uint32_t deliveries = 0;
   };

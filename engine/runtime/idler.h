@@ -10,8 +10,9 @@ namespace millrace::runtime {
 /// Decides how long a core that found no work may sleep. It does no I/O itself.
 class Idler {
  public:
-  explicit Idler(const topo::CorePlan& core)
+  Idler(const topo::CorePlan& core, bool has_housekeeping_cpu)
       : never_sleeps_(core.idle == topo::IdlePolicy::spin),
+        never_yields_(never_sleeps_ && has_housekeeping_cpu),
         // On a shared CPU, spinning only keeps out the node that has the work.
         spin_(core.shared ? Duration::zero() : kSpin) {}
 
@@ -28,15 +29,26 @@ class Idler {
                      : until_deadline;
   }
 
+  /// Whether to offer the CPU to other threads before spinning on. A synced write needs kernel
+  /// threads, and behind a core that only spins they wait for the scheduler's tick: milliseconds.
+  bool should_yield(Instant now) {
+    if (never_yields_ || now < next_yield_) return false;
+    next_yield_ = now + kYieldInterval;
+    return true;
+  }
+
  private:
+  static constexpr Duration kYieldInterval = std::chrono::microseconds(20);
   static constexpr Duration kSpin = std::chrono::microseconds(100);
   static constexpr Duration kMinPoll = std::chrono::microseconds(20);
   static constexpr Duration kMaxPoll = std::chrono::milliseconds(2);
   static constexpr Duration kMaxSleep = std::chrono::seconds(1);
 
   bool never_sleeps_;
+  bool never_yields_;
   Duration spin_;
   Instant last_work_{};
+  Instant next_yield_{};
 };
 
 }  // namespace millrace::runtime

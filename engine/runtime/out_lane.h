@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "alloc/record.h"
@@ -30,13 +31,16 @@ class OutLane {
   bool is_parked() const { return !parked_.empty(); }
 
   /// Returns where the tuple's payload goes. Write it before any other call on this lane.
-  std::byte* begin_tuple(const Lineage& lineage, RecordHeader header) {
-    const size_t bytes = sizeof(RecordHeader) + header.payload_bytes();
-    if (lineage.serial != serial_ || bytes > room()) return begin_traced_tuple(lineage, header);
-    std::byte* const payload = store(cursor_, header);
-    cursor_ += bytes;
+  std::byte* begin_tuple(const Lineage& lineage, uint32_t payload_bytes, uint16_t source_task,
+                         uint16_t target_task) {
+    const size_t bytes = sizeof(RecordHeader) + payload_bytes;
+    if (lineage.serial != serial_ || bytes > room()) {
+      return begin_traced_tuple(lineage, {payload_bytes, source_task, target_task});
+    }
+    // Field by field: a header put together on the stack stalls the load that copies it.
+    std::byte* const record = std::exchange(cursor_, cursor_ + bytes);
     ++edge_counter_;
-    return payload;
+    return store(store(store(record, payload_bytes), source_task), target_task);
   }
   /// The edge id of the tuple begun last. It takes no room: the receiver counts too.
   uint64_t last_edge() const { return scramble(edge_counter_); }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "alloc/key.h"
+#include "engine/api/basics.h"
 #include "engine/components/aggregates/count_table.h"
 
 namespace millrace::components {

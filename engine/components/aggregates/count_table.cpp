@@ -3,7 +3,7 @@
 #include <bit>
 #include <random>
 
-#include "alloc/key.h"
+#include "engine/api/basics.h"
 
 namespace millrace::components {
 namespace {

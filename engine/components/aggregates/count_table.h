@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "alloc/bytes.h"
+#include "engine/api/basics.h"
 
 namespace millrace::components {
 

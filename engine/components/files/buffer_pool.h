@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "alloc/bytes.h"
+#include "engine/api/basics.h"
 
 namespace millrace::components {
 

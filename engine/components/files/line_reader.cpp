@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "alloc/log.h"
+#include "engine/api/basics.h"
 #include "engine/components/files/descriptors.h"
 
 namespace millrace::components {

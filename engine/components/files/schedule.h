@@ -5,7 +5,7 @@
 #include <cmath>
 #include <memory>
 
-#include "alloc/clock.h"
+#include "engine/api/basics.h"
 
 namespace millrace::components {
 

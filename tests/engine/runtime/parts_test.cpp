@@ -105,7 +105,7 @@ TEST(Histogram, TakesAnyLatency) {
 
 TEST(Idler, SpinsThenSleepsAndPollsLessAsThePauseGrows) {
   const Instant start = Instant() + 1h;
-  Idler idler({});
+  Idler idler({}, false);
   idler.on_work(start);
   EXPECT_EQ(idler.sleep_time(start + 10us, kNever, false), 0s);
   EXPECT_EQ(idler.sleep_time(start + 1ms, kNever, false), 1s);
@@ -116,8 +116,19 @@ TEST(Idler, SpinsThenSleepsAndPollsLessAsThePauseGrows) {
 }
 
 TEST(Idler, SpinNeverSleepsAndASharedCoreNeverSpins) {
-  EXPECT_EQ(Idler({.idle = topo::IdlePolicy::spin}).sleep_time(Instant() + 1h, kNever, false), 0s);
-  EXPECT_GT(Idler({.shared = true}).sleep_time(Instant(), kNever, true), 0s);
+  EXPECT_EQ(Idler({.idle = topo::IdlePolicy::spin}, true).sleep_time(Instant() + 1h, kNever, false),
+            0s);
+  EXPECT_GT(Idler({.shared = true}, false).sleep_time(Instant(), kNever, true), 0s);
+}
+
+TEST(Idler, YieldsToKernelThreadsUnlessTheyHaveACpuOfTheirOwn) {
+  const Instant start = Instant() + 1h;
+  Idler crowded({.idle = topo::IdlePolicy::spin}, false);
+  EXPECT_TRUE(crowded.should_yield(start));
+  EXPECT_FALSE(crowded.should_yield(start + 19us));
+  EXPECT_TRUE(crowded.should_yield(start + 20us));
+  EXPECT_TRUE(Idler({}, true).should_yield(start));
+  EXPECT_FALSE(Idler({.idle = topo::IdlePolicy::spin}, true).should_yield(start));
 }
 
 FramePtr piece(std::string_view body, uint32_t whole_bytes) {
