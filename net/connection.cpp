@@ -57,6 +57,7 @@ void Connection::receive(const LinkHeader& header, FramePtr payload, Instant now
     ++context_.counters.strays;
     return;
   }
+  heard_since_timeout_ = true;
   take_ack(header, now);
   if (header.kind == PacketKind::data) take_frame(header, std::move(payload), receiver);
 }
@@ -79,6 +80,7 @@ void Connection::take_ack(const LinkHeader& header, Instant now) {
     }
     resend_due_ = false;
     oldest_was_resent_ = false;
+    futile_resends_ = 0;
     resend_deadline_ = in_flight_.empty() ? kNever : now + timeout_.value();
   }
   // A frame is lost if one that left after it has arrived: a later frame, or a resend.
@@ -169,6 +171,7 @@ void Connection::send_next(uint64_t peer_incarnation, Instant now) {
 }
 
 void Connection::on_resend_deadline(Instant now) {
+  if (std::exchange(heard_since_timeout_, false)) ++futile_resends_;
   resend_due_ = true;
   timeout_.back_off();
   resend_deadline_ = now + timeout_.value();

@@ -62,6 +62,8 @@ class Connection {
 
   Instant resend_deadline() const { return resend_deadline_; }
   void on_resend_deadline(Instant now);
+  /// Whether the peer answers, and yet one frame never arrives, as on a path with a small MTU.
+  bool is_stuck() const { return futile_resends_ >= kMaxFutileResends; }
   /// Makes an ack due if nothing has been sent since the last call, and says whether it did.
   bool heartbeat();
 
@@ -70,6 +72,9 @@ class Connection {
   void set_scheduled(bool scheduled) { scheduled_ = scheduled; }
 
  private:
+  // About 15 s of them. Chance does that to one frame in 10^10 even at 30% loss.
+  static constexpr uint32_t kMaxFutileResends = 20;
+
   struct TimedFrame {
     uint64_t sequence;
     Instant sent_at;
@@ -99,6 +104,8 @@ class Connection {
   bool oldest_was_resent_ = false;
   uint64_t sent_before_resend_ = 0;  // Frames below this left before the latest resend.
   bool sent_since_heartbeat_ = false;
+  bool heard_since_timeout_ = false;
+  uint32_t futile_resends_ = 0;
 
   uint64_t expected_ = 0;
   uint64_t seen_end_ = 0;  // One past the highest sequence number seen.

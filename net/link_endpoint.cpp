@@ -22,6 +22,9 @@ constexpr Duration kReserveRetryInterval = milliseconds(1);
 constexpr std::string_view kRunsOtherTopology =
     "it runs a different topology; start every node from the same file with the same settings";
 constexpr std::string_view kHasRestarted = "it restarted";
+constexpr std::string_view kDropsLargePackets =
+    "it answers, but a packet that was resent 20 times never arrived; check that the whole path "
+    "has an MTU of 1500";
 
 std::string_view explain(Refusal their_refusal) {
   switch (their_refusal) {
@@ -31,6 +34,8 @@ std::string_view explain(Refusal their_refusal) {
       return "it was running with an earlier process of this node; restart every node";
     case Refusal::silent:
       return "it heard nothing from this node for too long, and gave up";
+    case Refusal::undelivered:
+      return kDropsLargePackets;
     default:
       return "it refused the connection";
   }
@@ -333,7 +338,9 @@ class LinkEndpoint final : public Endpoint, private PacketSink {
       return lose(node, Refusal::silent, fmt::format("it was silent for {:g}s", timeout.count()));
     }
     for (const auto& connection : peer.by_core) {
-      if (connection && connection->heartbeat()) schedule(*connection);
+      if (!connection) continue;
+      if (connection->is_stuck()) return lose(node, Refusal::undelivered, kDropsLargePackets);
+      if (connection->heartbeat()) schedule(*connection);
     }
   }
 

@@ -24,6 +24,7 @@ enum class Refusal : uint16_t {
   other_topology = 2,
   restarted = 3,
   silent = 4,
+  undelivered = 5,
 };
 
 /// The frame is a copy of one sent before.

@@ -29,6 +29,8 @@ class Bolt {
   virtual Progress flush(Collector& /*out*/) { return Progress::done; }
   /// Called a few times in each `message_timeout`. Reset the timeouts of inputs that wait on I/O.
   virtual void renew(Collector& /*out*/) {}
+  /// The run is stopping. A bolt that has paused its input must find a way to take the rest.
+  virtual void begin_stop() {}
   /// Only replays can still come. Release any input that is held back.
   virtual void drain(Collector& /*out*/) {}
   /// Nothing more can come. Called until it is done.

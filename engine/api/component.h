@@ -30,6 +30,10 @@ struct TaskFactory {
   std::function<std::unique_ptr<Bolt>()> make_bolt{};
   /// For a spout whose input is finite and can be reread: text that changes if the input does.
   std::optional<std::string> input_identity{};
+  /// For a sink that a resumed run appends to: text that changes with where and how it writes, and
+  /// whether something is there already. Another run's output is never appended to.
+  std::optional<std::string> output_identity{};
+  bool output_holds_data = false;
 };
 
 struct ComponentType {

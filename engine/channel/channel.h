@@ -54,6 +54,8 @@ class Channel {
   virtual std::unique_ptr<ChannelWriter> make_writer() = 0;
   /// Exhausted once the writer has finished and all has been taken.
   virtual std::unique_ptr<Spout> make_reader(size_t reader) = 0;
+  /// Adds a note for close() to store. Only a durable channel keeps it.
+  virtual void store_on_close(std::string_view /*key*/, std::string_view /*note*/) {}
   /// Blocks until the readers' progress, and whether the whole run `finished`, are durable. Called
   /// on the main thread after a clean end or stop, when the writer and readers are gone.
   virtual void close(bool finished) = 0;

@@ -35,6 +35,8 @@ class FileWriter final : public ChannelWriter, Log::Listener {
     out.reset_timeout(committing_);
     out.reset_timeout(staged_);
   }
+  // The readers stop too, so no room will be made for what is still on its way.
+  void begin_stop() override { log_.lift_capacity(); }
   Progress finish(Ending /*ending*/, Collector& /*out*/) override {
     if (!log_.end_input()) return Progress::waiting;
     gate_.announce_end();
@@ -140,6 +142,9 @@ class FileChannel final : public Channel {
   }
   std::unique_ptr<Spout> make_reader(size_t reader) override {
     return std::make_unique<LogReader>(log_, reader);
+  }
+  void store_on_close(std::string_view key, std::string_view note) override {
+    log_.store_note(key, note);
   }
   void close(bool finished) override { log_.close(finished); }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "engine/channel/record.h"
 
@@ -99,6 +100,11 @@ void Log::store_note(std::string_view key, std::string_view note) {
 
 void Log::end_turn() {
   in_turn_ = false;
+  advance();
+}
+
+void Log::lift_capacity() {
+  limits_.capacity_bytes = std::numeric_limits<uint64_t>::max();
   advance();
 }
 

@@ -53,6 +53,8 @@ class Log {
   void store_note(std::string_view key, std::string_view note);
   void expect_note(bool expected) { note_expected_ = expected; }
   void end_turn();
+  /// From now on, puts wait only for the disk.
+  void lift_capacity();
   /// Whether all is durable and no write is in flight. Call it until it is.
   bool end_input();
   uint64_t copies() const { return copies_; }

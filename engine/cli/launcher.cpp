@@ -84,6 +84,7 @@ Ending run_as_processes(const runtime::NodeRequest& request, StopSignals& signal
                         ProgressLine& progress) {
   std::deque<NodeProcess> nodes;
   for (runtime::NodeRequest each = request; each.node < request.graph.nodes.size(); ++each.node) {
+    each.are_peers_started = true;
     nodes.emplace_back(each, signals);
   }
   bool has_asked_to_stop = false;

@@ -48,8 +48,9 @@ void send(int fd, News news, Values values) {
     return signals.count() > 0;
   };
   const runtime::NodeResult result = runtime::run_node(request);
-  send(pipe, News::end, {static_cast<uint8_t>(result.outcome), result.is_caused_by_peer, result.error,
-              node_report(request, result)});
+  send(pipe, News::end,
+       {static_cast<uint8_t>(result.outcome), result.is_caused_by_peer, result.error,
+        node_report(request, result)});
   std::_Exit(EXIT_SUCCESS);
 }
 
@@ -86,7 +87,7 @@ void NodeProcess::read_news() {
   if (end_) return;
   const FatalError error(node_.where,
                          fmt::format("node {} {}", in_quotes(node_.name), describe_death(status)),
-                         "run again, which goes on from what is stored");
+                         "if nobody killed it, look in the system log for why");
   end_ = End{.error = error.what()};
 }
 

@@ -6,7 +6,17 @@
 namespace millrace::runtime {
 namespace {
 
-enum class Entry : int8_t { clock, core, input, started, finished, note, consumed };
+enum class Entry : int8_t {
+  clock,
+  core,
+  input,
+  started,
+  finished,
+  note,
+  consumed,
+  output,
+  occupied
+};
 constexpr size_t kValuesPerEntry = 4;
 
 void add_entry(Announcement& to, std::span<const Value> entry) {
@@ -34,6 +44,12 @@ void add_entry(Announcement& to, std::span<const Value> entry) {
     case Entry::consumed:
       to.channels[subject].consumed.push_back(value.as_bool());
       return;
+    case Entry::output:
+      to.outputs[subject] = value.as_string();
+      return;
+    case Entry::occupied:
+      to.occupied_outputs.insert(subject);
+      return;
   }
   throw TypeError("an unknown entry");
 }
@@ -54,6 +70,8 @@ std::string encode(const Announcement& announcement) {
     for (const auto& [key, note] : history.notes) add(Entry::note, channel, note, key);
     for (const bool consumed : history.consumed) add(Entry::consumed, channel, consumed);
   }
+  for (const auto& [sink, output] : announcement.outputs) add(Entry::output, sink, output);
+  for (const uint32_t sink : announcement.occupied_outputs) add(Entry::occupied, sink, {});
   return bytes;
 }
 

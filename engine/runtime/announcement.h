@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "engine/channel/channel.h"
@@ -13,6 +14,8 @@ struct Announcement {
   std::map<uint32_t, uint32_t> cores;             // By executor.
   std::map<uint32_t, std::string> inputs;         // By spout, for those with a finite input.
   std::map<uint32_t, channel::History> channels;  // By durable channel.
+  std::map<uint32_t, std::string> outputs{};  // By sink, for those that a resumed run appends to.
+  std::set<uint32_t> occupied_outputs{};
 };
 
 std::string encode(const Announcement& announcement);

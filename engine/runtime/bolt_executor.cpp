@@ -71,7 +71,7 @@ void BoltExecutor::close() {
 void BoltExecutor::begin() {
   stage_ = Stage::running;
   if (!notes_) return;
-  notes_->store_inputs();
+  notes_->store_new_notes();
   needs_flush(*tasks_.front());
 }
 
@@ -90,6 +90,9 @@ void BoltExecutor::make_ready(Input& input) {
 
 void BoltExecutor::take_turn() {
   if (stage_ == Stage::prepared) begin();
+  if (site().board.is_stopping() && !std::exchange(is_stopping_, true) && !has_ended()) {
+    for (const auto& task : tasks_) task->bolt().begin_stop();
+  }
   run();
   pacer_.begin_turn();
   if (first_ready_ != nullptr && takes_input()) site().has_worked = true;

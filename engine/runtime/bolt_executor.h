@@ -83,6 +83,7 @@ class BoltExecutor final : public Executor {
   bool is_flushing_ = false;
 
   Stage stage_ = Stage::prepared;
+  bool is_stopping_ = false;
   size_t undrained_lanes_ = 0;
   size_t unended_lanes_ = 0;
   Ending ending_kind_ = Ending::end_of_input;

@@ -5,8 +5,8 @@ namespace millrace::runtime {
 ChannelNotes::ChannelNotes(const NodeSite& node, channel::ChannelWriter& writer)
     : node_(node), writer_(writer) {}
 
-void ChannelNotes::store_inputs() {
-  for (const auto& [key, note] : node_.start.input_notes) writer_.store(key, note);
+void ChannelNotes::store_new_notes() {
+  for (const auto& [key, note] : node_.start.new_notes) writer_.store(key, note);
 }
 
 void ChannelNotes::store_position(TaskId source, Bytes position) {

@@ -13,7 +13,7 @@ class ChannelNotes {
  public:
   ChannelNotes(const NodeSite& node, channel::ChannelWriter& writer);
 
-  void store_inputs();
+  void store_new_notes();
   void store_position(TaskId source, Bytes position);
   /// Lanes that have brought tuples whose position is still to come.
   void set_open_batches(size_t count) { writer_.expect_note(count > 0); }

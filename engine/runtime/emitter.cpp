@@ -10,7 +10,7 @@ using topo::Grouping;
 
 Emitter::Emitter(ExecutorId id, const topo::Graph& graph, const Wiring& wiring, Courier& courier,
                  ExecutorStats& stats, uint64_t seed)
-    : outlet_{courier, stats} {
+    : outlet_{courier, stats, parked_pool_frames(wiring.executors[id])} {
   const ExecutorSpec& executor = wiring.executors[id];
   outlet_.unflushed.reserve(executor.outputs.size());
   for (const topo::StreamSpec& stream : graph.components[executor.component].outputs) {

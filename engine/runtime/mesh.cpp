@@ -38,9 +38,17 @@ Mesh::Mesh(const Wiring& wiring, const topo::Plan& plan, uint32_t node) {
     for (const LaneId id : executor.inputs) {
       if (wiring.lanes[id].crosses_nodes) needs_[core].receive_frames += wiring.lanes[id].window;
     }
+    for (const bool crosses_nodes : {false, true}) {
+      const auto is_such = [&](LaneId id) {
+        return wiring.lanes[id].crosses_nodes == crosses_nodes;
+      };
+      if (std::ranges::none_of(executor.outputs, is_such)) continue;
+      (crosses_nodes ? needs_[core].send_frames : needs_[core].local_pool.frame_count) +=
+          parked_pool_frames(executor);
+    }
     for (const LaneId id : executor.outputs) {
       const LaneSpec& lane = wiring.lanes[id];
-      const uint32_t frames = lane.window + kParkedPoolFrames + 1;  // And the one being filled.
+      const uint32_t frames = lane.window + 1;  // And the one being filled.
       if (lane.crosses_nodes) {
         needs_[core].send_frames += frames;
       } else {

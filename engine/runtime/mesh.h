@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <memory>
 #include <vector>
@@ -18,8 +19,12 @@ namespace millrace::runtime {
 /// pool to tuples. Controls wait meanwhile, and then share frames.
 inline constexpr uint32_t kControlWindow = 4;
 inline constexpr uint32_t kLinkControlWindow = 16;
-/// Full frames that a lane parks in its pool. More than these go to the heap.
-inline constexpr uint32_t kParkedPoolFrames = 3;
+
+/// Full frames that an executor parks in its pools: enough for the rest of an ordinary `execute`.
+/// More than these go to the heap.
+inline uint32_t parked_pool_frames(const ExecutorSpec& executor) {
+  return 3 + std::min(static_cast<uint32_t>(executor.outputs.size()), 16U);
+}
 
 /// A frame on its way to the core that reads it, or back to the core that owns it. The way back is
 /// also the credit, and it keeps every pool single-threaded.

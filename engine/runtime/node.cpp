@@ -91,12 +91,9 @@ class NodeRun {
   std::optional<Outcome> meet_peers() {
     const Announcement own = announcement_of(site_);
     conference_.tell_all(Kind::announce, encode(own));
-    Instant complain_at = Clock::now() + kPatienceWithPeers;
+    const Instant since = Clock::now();
     const bool is_well = conference_.await([&] {
-      if (Clock::now() > complain_at) {
-        complain_at = kNever;
-        log::info("waiting for node " + conference_.silent_peers(Kind::announce));
-      }
+      if (!all_said(Kind::announce)) mind_silent_peers(Clock::now() - since);
       return all_said(Kind::announce) || board_.is_stopping() || any_said(Kind::abandon);
     });
     if (!is_well) return Outcome::failed;
@@ -112,14 +109,33 @@ class NodeRun {
     return std::nullopt;
   }
 
+  void mind_silent_peers(Duration waited) {
+    if (waited > kPatienceWithPeers && !std::exchange(has_told_of_wait_, true)) {
+      log::info("waiting for node " + conference_.silent_peers(Kind::announce));
+    }
+    if (!request_.are_peers_started || waited < request_.graph.settings.peer_timeout) return;
+    const topo::Node& self = request_.graph.nodes[request_.node];
+    const FatalError error(
+        self.where,
+        fmt::format("node {} cannot reach node {}", in_quotes(self.name),
+                    conference_.silent_peers(Kind::announce)),
+        self.device.empty()
+            ? "memif needs descriptors and shared memory, so raise `ulimit -n` and `ulimit -f`"
+            : "check that their devices are up and on one Ethernet segment");
+    board_.fail({error.what()});
+  }
+
   std::optional<Outcome> judge_start() {
     for (const topo::Diagnostic& remark : site_.start.remarks) {
       if (remark.severity == topo::Severity::error) {
         if (!result_.error.empty()) result_.error += '\n';
         result_.error += to_string(remark);
-      } else if (request_.node == 0) {
+      } else if (request_.node == 0 && site_.start.verdict == Verdict::resume) {
         log::warn(FatalError(remark.where, remark.problem, remark.remedy).what());
       }
+    }
+    if (site_.start.verdict == Verdict::resume && request_.node == 0) {
+      log::info(request_.graph.file + ": going on from the stored run; add --fresh to start over");
     }
     if (site_.start.verdict == Verdict::refuse) return Outcome::refused;
     if (site_.start.verdict == Verdict::already_finished) return Outcome::already_finished;
@@ -163,6 +179,7 @@ class NodeRun {
   void close_channels() {
     if (!has_run_ || result_.outcome == Outcome::failed) return;
     for (const auto& [index, channel] : site_.channels) {
+      if (result_.outcome == Outcome::stopped) channel->store_on_close(kRunKey, kStoppedCleanly);
       channel->close(result_.outcome == Outcome::finished);
     }
   }
@@ -195,6 +212,7 @@ class NodeRun {
   std::map<ExecutorId, ExecutorStats> stats_;
   std::unique_ptr<net::Network> network_;
   Instant stop_deadline_ = kNever;
+  bool has_told_of_wait_ = false;
   bool has_run_ = false;
   NodeResult result_;
 };

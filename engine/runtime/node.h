@@ -19,6 +19,8 @@ struct NodeRequest {
   bool fresh = false;
   /// The same on all nodes of one run: by it, nodes without a device find each other.
   std::string rendezvous{};
+  /// If so, a peer that does not answer within `peer_timeout` never will.
+  bool are_peers_started = false;
   /// Called on the calling thread about twenty times a second. Returning true asks for a clean
   /// stop.
   std::function<bool(const Totals&)> watch = [](const Totals&) { return false; };

@@ -17,6 +17,10 @@ std::vector<std::string> reader_names(const topo::Graph& graph, uint32_t channel
   return names;
 }
 
+std::string digest(const std::string& identity) {
+  return fmt::format("{:016x}", hash_value(identity));
+}
+
 // Processes share CLOCK_MONOTONIC if they share a boot and a time namespace.
 std::string clock_identity() {
   std::string boot;
@@ -81,8 +85,9 @@ Announcement announcement_of(const NodeSite& site) {
     if (executor.node == site.node) announcement.cores[id] = core_of(executor, site.plan);
   }
   for (const auto& [index, factory] : site.factories) {
-    if (!factory.input_identity) continue;
-    announcement.inputs[index] = fmt::format("{:016x}", hash_value(*factory.input_identity));
+    if (factory.input_identity) announcement.inputs[index] = digest(*factory.input_identity);
+    if (factory.output_identity) announcement.outputs[index] = digest(*factory.output_identity);
+    if (factory.output_holds_data) announcement.occupied_outputs.insert(index);
   }
   for (const auto& [index, channel] : site.channels) {
     if (site.graph.components[index].spec->durable)
@@ -102,8 +107,11 @@ void learn_from(const std::vector<Announcement>& announcements, NodeSite& site) 
   }
   const Announcement& own = announcements[site.node];
   for (const Announcement& other : announcements) {
-    if (!other.channels.empty() && other.channels.rbegin()->first >= site.graph.components.size()) {
-      throw ProtocolError("a node announced a channel that the topology does not have");
+    const auto is_known = [&](const auto& by_component) {
+      return by_component.empty() || by_component.rbegin()->first < site.graph.components.size();
+    };
+    if (!is_known(other.channels) || !is_known(other.inputs) || !is_known(other.outputs)) {
+      throw ProtocolError("a node announced a component that the topology does not have");
     }
     site.shares_clock.push_back(&other == &own || (!own.clock.empty() && other.clock == own.clock));
   }

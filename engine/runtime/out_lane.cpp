@@ -47,7 +47,7 @@ std::byte* OutLane::claim(size_t bytes) {
 
 void OutLane::open_frame(size_t record_bytes) {
   const size_t bytes = sizeof(Envelope) + record_bytes;
-  if (bytes <= pool_.frame_capacity() && parked_.size() < kParkedPoolFrames) {
+  if (bytes <= pool_.frame_capacity() && outlet_.parked_frames < outlet_.max_parked_in_pool) {
     open_.reset(pool_.acquire());
   }
   if (!open_) open_.reset(allocate_frame(std::max(bytes, kMinHeapFrameBytes)));

@@ -16,6 +16,7 @@ class OutLane;
 struct Outlet {
   Courier& courier;
   ExecutorStats& stats;
+  uint32_t max_parked_in_pool;
   uint32_t parked_frames = 0;
   uint64_t frames_sent = 0;
   std::vector<OutLane*> unflushed{};  // Lanes with an open or a parked frame.

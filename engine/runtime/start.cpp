@@ -15,6 +15,10 @@ class Judge {
       : graph_(graph), edges_(edges_from(graph)) {
     for (const Announcement& announcement : announcements) {
       inputs_.insert(announcement.inputs.begin(), announcement.inputs.end());
+      for (const auto& [sink, output] : announcement.outputs) {
+        start_.new_notes[output_key(sink)] = output;
+        if (announcement.occupied_outputs.contains(sink)) occupied_outputs_.push_back(sink);
+      }
       for (const auto& [component, history] : announcement.channels) {
         channels_.emplace(component, &history);
         start_.stored_notes.insert(history.notes.begin(), history.notes.end());
@@ -23,6 +27,7 @@ class Judge {
   }
 
   Start decide() && {
+    start_.new_notes.emplace(kRunKey, "started");
     compare_inputs();
     const auto started = [](const auto& channel) { return channel.second->started; };
     const auto finished = [](const auto& channel) { return channel.second->finished; };
@@ -37,6 +42,8 @@ class Judge {
     }
     start_.verdict = Verdict::resume;
     for (const auto& [component, history] : channels_) check_lost_state(component, *history);
+    for (const auto& [spout, input] : inputs_) check_rereading(spout);
+    for (const uint32_t sink : occupied_outputs_) check_output_is_ours(sink);
     return std::move(start_);
   }
 
@@ -52,7 +59,7 @@ class Judge {
                                    ? "stream"
                                    : fmt::format("{}/{}", input->second, spout.tasks.count);
       const std::string key = "input/" + spout.name;
-      start_.input_notes[key] = note;
+      start_.new_notes[key] = note;
       const auto stored = start_.stored_notes.find(key);
       if (stored == start_.stored_notes.end() || stored->second == note) continue;
       refuse(spout.where,
@@ -65,20 +72,61 @@ class Judge {
   void check_lost_state(uint32_t index, const channel::History& history) {
     const bool has_consumed = std::ranges::count(history.consumed, true) > 0;
     if (!history.started || history.finished || (!is_bounded_ && !has_consumed)) return;
+    const auto run = history.notes.find(std::string(kRunKey));
+    const bool has_drained = run != history.notes.end() && run->second == kStoppedCleanly;
     for (const uint32_t reached : reach_before_disk(graph_, edges_, index)) {
-      const topo::Component& bolt = graph_.components[reached];
-      if (!bolt.spec->stateful || bolt.spec->role != Role::bolt) continue;
+      const topo::Component& holder = graph_.components[reached];
+      const bool is_queue = holder.spec->role == Role::channel;
+      if (!holds_acked_tuples_in_memory(*holder.spec) || (is_queue && has_drained)) continue;
       const std::string problem = fmt::format(
-          "the stored run was interrupted, and what {} had taken from channel {} died with it, "
-          "because the topology has no `state`",
-          in_quotes(bolt.name), in_quotes(graph_.components[index].name));
+          "the stored run was interrupted, and what {} had taken from channel {} died with it, {}",
+          in_quotes(holder.name), in_quotes(graph_.components[index].name),
+          is_queue ? "because it is in memory" : "because the topology has no `state`");
       if (is_bounded_) {
-        refuse(bolt.where, problem, "add --fresh to start over");
+        refuse(holder.where, problem, "add --fresh to start over");
       } else {
-        start_.remarks.push_back({topo::Severity::warning, bolt.where, problem,
-                                  "its results now cover only what it takes from here on"});
+        warn(holder.where, problem, "its results now cover only what it takes from here on");
       }
     }
+  }
+
+  // A spout with no stored position starts over, while what it led to earlier is kept.
+  void check_rereading(uint32_t spout) {
+    const std::vector<uint32_t> reached = reach_before_disk(graph_, edges_, spout);
+    const auto reaches = [&](const auto& is_wanted) {
+      return std::ranges::any_of(
+          reached, [&](uint32_t at) { return is_wanted(*graph_.components[at].spec); });
+    };
+    if (reaches([](const auto& spec) { return spec.durable; }) &&
+        !reaches(holds_acked_tuples_in_memory))
+      return;
+    const topo::Component& component = graph_.components[spout];
+    const std::string problem = fmt::format(
+        "the stored run was interrupted, and {} has no stored position, so it reads its input "
+        "again",
+        in_quotes(component.name));
+    if (reaches([](const auto& spec) { return spec.stateful; })) {
+      refuse(component.where, problem + ", which without `state` would repeat results",
+             "add --fresh to start over");
+    } else {
+      warn(component.where, problem, "expect duplicates, or add --fresh to start over");
+    }
+  }
+
+  std::string output_key(uint32_t sink) const { return "output/" + graph_.components[sink].name; }
+
+  void check_output_is_ours(uint32_t sink) {
+    const std::string key = output_key(sink);
+    if (start_.stored_notes[key] == start_.new_notes[key]) return;
+    refuse(graph_.components[sink].where,
+           fmt::format("{} would append to a file that the stored run did not write, or wrote in "
+                       "another format",
+                       in_quotes(graph_.components[sink].name)),
+           "give it the same output or a new file, or add --fresh to start over and replace it");
+  }
+
+  void warn(const Location& where, const std::string& problem, const std::string& remedy) {
+    start_.remarks.push_back({topo::Severity::warning, where, problem, remedy});
   }
 
   void refuse(const Location& where, const std::string& problem, const std::string& remedy) {
@@ -90,6 +138,7 @@ class Judge {
   EdgesFrom edges_;
   std::map<uint32_t, std::string> inputs_;
   std::map<uint32_t, const channel::History*> channels_;
+  std::vector<uint32_t> occupied_outputs_;
   bool is_bounded_ = true;
   Start start_;
 };

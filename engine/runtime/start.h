@@ -14,13 +14,17 @@ namespace millrace::runtime {
 
 enum class Verdict : uint8_t { begin, resume, already_finished, refuse };
 
+/// The note that says how the last run ended, if it was by a clean stop.
+inline constexpr std::string_view kRunKey = "run";
+inline constexpr std::string_view kStoppedCleanly = "stopped";
+
 struct Start {
   Verdict verdict = Verdict::begin;
   /// The reason for a refusal, or warnings for a run that resumes.
   std::vector<topo::Diagnostic> remarks{};
   /// What earlier runs stored, and what this one's durable channels are to store.
   std::map<std::string, std::string> stored_notes{};
-  std::map<std::string, std::string> input_notes{};
+  std::map<std::string, std::string> new_notes{};
 };
 
 Start decide_start(const topo::Graph& graph, const std::vector<Announcement>& announcements);

@@ -5,12 +5,12 @@
 namespace millrace::runtime {
 namespace {
 
-// An executor's lanes share a budget, so that memory grows with executors rather than their pairs.
+// An executor's lanes share a budget of frames, down to the least window that keeps a lane moving.
 constexpr size_t kFramesPerExecutor = 64;
 constexpr size_t kMinWindow = 2;
 constexpr size_t kMaxWindow = 16;
 // Packets are smaller than a node's own frames, and their credit takes longer to come back.
-constexpr uint32_t kLinkWindowFactor = 4;
+constexpr size_t kLinkWindowFactor = 4;
 
 class Wirer {
  public:
@@ -74,9 +74,9 @@ class Wirer {
   uint32_t window_of(const LaneSpec& lane) const {
     const size_t sharers = std::max(wiring_.executors[lane.from].outputs.size(),
                                     wiring_.executors[lane.to].inputs.size());
-    const auto window =
-        static_cast<uint32_t>(std::clamp(kFramesPerExecutor / sharers, kMinWindow, kMaxWindow));
-    return lane.crosses_nodes ? window * kLinkWindowFactor : window;
+    const size_t scale = lane.crosses_nodes ? kLinkWindowFactor : 1;
+    return static_cast<uint32_t>(
+        std::clamp(scale * kFramesPerExecutor / sharers, kMinWindow, scale * kMaxWindow));
   }
 
   // Downstream first, so that each executor knows whether its targets lead to a disk.
@@ -106,8 +106,7 @@ class Wirer {
   // If a spout's tuples can be acked while they are only in memory, a restart must read them again.
   bool acks_are_final(uint32_t spout) const {
     return std::ranges::none_of(reach_before_disk(graph_, edges_, spout), [&](uint32_t reached) {
-      const topo::ComponentSpec& spec = *graph_.components[reached].spec;
-      return !spec.durable && (spec.stateful || spec.role == topo::Role::channel);
+      return holds_acked_tuples_in_memory(*graph_.components[reached].spec);
     });
   }
 

@@ -51,6 +51,10 @@ struct Wiring {
 
 Wiring wire(const topo::Graph& graph);
 
+inline bool holds_acked_tuples_in_memory(const topo::ComponentSpec& spec) {
+  return !spec.durable && (spec.stateful || spec.role == topo::Role::channel);
+}
+
 /// Each component's outgoing edges, as positions in Graph::edges.
 using EdgesFrom = std::vector<std::vector<uint32_t>>;
 EdgesFrom edges_from(const topo::Graph& graph);

@@ -9,6 +9,7 @@
 #include <array>
 
 #include "net/dpdk/eal.h"
+#include "net/dpdk/probe.h"
 
 namespace millrace::net::dpdk {
 namespace {
@@ -39,11 +40,8 @@ uint16_t find_port(const std::string& name) {
   uint16_t port = RTE_MAX_ETHPORTS;
   if (is_pci_address(name)) {
     port = rte_eth_find_next(0);  // The EAL was allowed no other.
-  } else {
-    forget_logged_errors();
-    if (rte_dev_probe(name.c_str()) == 0) {
-      rte_eth_dev_get_port_by_name(short_name(name).c_str(), &port);
-    }
+  } else if (probe_virtual_device(name)) {
+    rte_eth_dev_get_port_by_name(short_name(name).c_str(), &port);
   }
   if (rte_eth_dev_is_valid_port(port) == 0) {
     fail(fmt::format("DPDK cannot open device '{}'", short_name(name)), remedy_for(name));

@@ -138,6 +138,7 @@ TEST_F(Processes, ASignalToOneNodeStopsThemAll) {
 
 TEST_F(Processes, ASecondSignalDoesNotWaitForAStalledSink) {
   for (const char* file : {"one.yaml", "two.yaml"}) {
+    must("rm stalled; mkfifo stalled");
     Job job(directory, stalled(file));
     must("head -c 1 stalled");
     std::this_thread::sleep_for(200ms);
@@ -161,6 +162,13 @@ TEST_F(Processes, ANodeThatWaitsForItsPeerCanBeStopped) {
   ASSERT_TRUE(eventually([&] { return read("log").ends_with("waiting for node 'a'\n"); }));
   job.signal(SIGINT);
   EXPECT_EQ(job.wait(), 0);
+}
+
+TEST_F(Processes, NodesStartedTogetherDoNotWaitForEachOtherForEver) {
+  const Result result = run(R"(echo 'config: {peer_timeout: 1s}' >>two.yaml; ulimit -f 100
+    millrace run two.yaml --set input=- --set output=-)");
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(result.err, AllOf(HasSubstr("cannot reach node"), HasSubstr("ulimit -f")));
 }
 
 TEST_F(Processes, ATerminalGetsAProgressLine) {

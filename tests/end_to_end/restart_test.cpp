@@ -134,13 +134,71 @@ TEST_F(Restart, CountsThatDiedWithTheProcessAreNotResumed) {
             must("wc -w <kjv.txt"));
 }
 
-// The fixture is the channel of a run that was stopped after three lines. Its input is named by a
-// path and a time that are the same on any machine.
+TEST_F(Restart, AStopOfAFullChannelLosesAndTearsNoLineOfAPipe) {
+  must(R"(sed 's/^    type: file/&\n    capacity: 16KiB/' durable-copy.yaml >small.yaml
+    set -- millrace run small.yaml --set input=- --set output=copy.txt --set data=data
+    seq 1000000 1400000 | sed 's/$/xx/' >numbers
+    cat numbers | {
+      "$@" <&0 & until test -s copy.txt; do sleep 0.01; done
+      kill $!; wait $!
+      sed -i 's/16KiB/1GiB/' small.yaml; "$@"
+    }
+    cmp numbers copy.txt)");
+}
+
+TEST_F(Restart, AStopDoesNotWaitForEverForTheRestOfALine) {
+  Job job(directory, R"(mkfifo in; exec 3<>in; printf 'Ge2:1\nhalf' >&3
+    exec millrace run durable-copy.yaml --set input=in --set output=copy.txt --set data=data 2>log)");
+  ASSERT_TRUE(eventually([&] { return read("copy.txt") == "Ge2:1\n"; }));
+  job.signal(SIGTERM);
+  EXPECT_EQ(job.wait(), 0);
+  EXPECT_THAT(read("log"), HasSubstr("first 4 bytes are dropped"));
+}
+
+TEST_F(Restart, AMemoryChannelBehindALogResumesOnlyIfItDrained) {
+  must(
+      R"(sed 's/from: journal/from: buffer/; s/^channels:/&\n  buffer: {type: memory, from: journal}/' \
+            durable-copy.yaml >chain.yaml)");
+  interrupt(copy("chain.yaml", 1000), "copy.txt", SIGTERM, 0);
+  must(copy("chain.yaml") + "; cmp copy.txt kjv.txt; rm copy.txt");
+  interrupt(copy("chain.yaml", 1000) + " --fresh", "copy.txt", SIGKILL, 128 + SIGKILL);
+  const Result again = run(copy("chain.yaml"));
+  EXPECT_EQ(again.status, 2);
+  EXPECT_THAT(again.err, AllOf(HasSubstr("'buffer'"), HasSubstr("--fresh")));
+}
+
+TEST_F(Restart, CountsAheadOfALogAreNotRepeated) {
+  must(R"(sed 's/from: lines/from: counts/; s/raw/tsv/' durable-copy.yaml >count.yaml
+    echo '  counts: {type: count, from: lines, by: [line], emit: each}' >>count.yaml)");
+  interrupt(copy("count.yaml", 1000), "copy.txt", SIGTERM, 0);
+  const Result again = run(copy("count.yaml"));
+  EXPECT_EQ(again.status, 2);
+  EXPECT_THAT(again.err, HasSubstr("would repeat results"));
+}
+
+TEST_F(Restart, AnotherFileIsNeverAppendedTo) {
+  interrupt(copy("durable-copy.yaml", 1000), "copy.txt", SIGTERM, 0);
+  write("other.txt", "mine\nand unfinished");
+  const Result again = run(copy() + " --set output=other.txt");
+  EXPECT_EQ(again.status, 2);
+  EXPECT_THAT(again.err, HasSubstr("did not write"));
+  EXPECT_EQ(read("other.txt"), "mine\nand unfinished");
+  EXPECT_EQ(run("sed -i s/raw/jsonl/ durable-copy.yaml; " + copy()).status, 2);
+}
+
+TEST_F(Restart, AMissingOutputIsPointedOut) {
+  interrupt(copy("durable-copy.yaml", 1000), "copy.txt", SIGTERM, 0);
+  EXPECT_THAT(run("rm copy.txt; " + copy()).err,
+              AllOf(HasSubstr("going on from the stored run"), HasSubstr("'copy.txt' is missing")));
+}
+
+// The fixture is the channel of a run that was stopped after three lines. Its files are named by
+// paths and a time that are the same on any machine.
 TEST_F(Restart, ARunStoredInVersionOneResumes) {
   must("cp -r '" MILLRACE_SOURCE_DIR R"(/tests/end_to_end/stopped_run_v1' data
     seq 5 >numbers; touch -d @1000000000 numbers; seq 3 >copy.txt
-    millrace run durable-copy.yaml --set input=/proc/self/cwd/numbers --set output=copy.txt \
-      --set data=data
+    millrace run durable-copy.yaml --set input=/proc/self/cwd/numbers \
+      --set output=/proc/self/cwd/copy.txt --set data=data
     seq 5 | cmp - copy.txt)");
 }
 

@@ -346,7 +346,12 @@ void exchange_over(const std::string& device_a, const std::string& device_b) {
   Exchange{.settings = settings, .frames = 5000, .stagger = 200ms, .prepare = name_device}.run();
 }
 
-TEST(AfPacket, FindsThePeerByArpAndCarriesFramesOverVeth) {
+// Over a veth pair, unless the environment names two devices that are cabled only to each other.
+TEST(Cable, FindsThePeerByArpAndCarriesFrames) {
+  const char* const device_a = std::getenv("MILLRACE_TEST_DEVICE_A");
+  const char* const device_b = std::getenv("MILLRACE_TEST_DEVICE_B");
+  if (device_a != nullptr && device_b != nullptr) return exchange_over(device_a, device_b);
+
   constexpr int kUnavailable = 77;
   // The namespace has no name, and goes with its last process.
   NodeProcess in_namespace([] {
@@ -359,15 +364,6 @@ TEST(AfPacket, FindsThePeerByArpAndCarriesFramesOverVeth) {
   const int status = in_namespace.wait();
   if (status == kUnavailable) GTEST_SKIP() << "a veth pair in a namespace needs root and iproute2";
   EXPECT_EQ(status, 0);
-}
-
-TEST(Cable, CarriesFramesBetweenTwoDevices) {
-  const char* const device_a = std::getenv("MILLRACE_TEST_DEVICE_A");
-  const char* const device_b = std::getenv("MILLRACE_TEST_DEVICE_B");
-  if (device_a == nullptr || device_b == nullptr) {
-    GTEST_SKIP() << "set MILLRACE_TEST_DEVICE_A and _B to two devices cabled only to each other";
-  }
-  exchange_over(device_a, device_b);
 }
 
 }  // namespace

@@ -275,6 +275,17 @@ TEST_F(Link, HeartbeatsKeepAnIdleConnectionAndSilenceEndsIt) {
   EXPECT_THAT(b_.mail.losses(), ElementsAre(HasSubstr("heard nothing from this node")));
 }
 
+TEST_F(Link, BothSidesLearnOfAPathThatCarriesOnlySmallPackets) {
+  connect();
+  network.filter = [](CoreAddress, PacketBytes& packet) {
+    return header_of(packet).kind != PacketKind::data;
+  };
+  a_.mail.plan(kB, 1);
+  run_for(20s);
+  EXPECT_THAT(a_.mail.losses(), ElementsAre(HasSubstr("MTU")));
+  EXPECT_THAT(b_.mail.losses(), ElementsAre(HasSubstr("MTU")));
+}
+
 TEST_F(Link, ItsOwnPauseIsNotThePeersSilence) {
   connect();
   b_.paused = true;

@@ -108,8 +108,28 @@ TEST_F(Paths, OneNodeChecksItsOwnAndClashesWithLocalPeers) {
   EXPECT_THAT(check({{"out2", "book.txt"}}, 1), ElementsAre(HasSubstr("is also the input")));
 }
 
+/// Root may read and write anything, so for a while it becomes another user.
+class Unprivileged {
+ public:
+  explicit Unprivileged(const std::string& home) {
+    if (!was_root_) return;
+    EXPECT_EQ(chown(home.c_str(), kNobody, kNobody), 0);
+    EXPECT_EQ(setresuid(kNobody, kNobody, 0), 0);
+  }
+  Unprivileged(const Unprivileged&) = delete;
+  Unprivileged& operator=(const Unprivileged&) = delete;
+  ~Unprivileged() {
+    if (!was_root_) return;
+    EXPECT_EQ(setresuid(0, 0, 0), 0);
+  }
+
+ private:
+  static constexpr uid_t kNobody = 65534;
+  bool was_root_ = geteuid() == 0;
+};
+
 TEST_F(Paths, PermissionsCount) {
-  if (geteuid() == 0) GTEST_SKIP() << "root may read and write anything";
+  const Unprivileged user(scratch.path("."));
   ASSERT_EQ(chmod(scratch.write("secret").c_str(), 0), 0);
   ASSERT_EQ(mkdir(scratch.path("sealed").c_str(), 0500), 0);
   expect_one({{"in", "secret"}}, "cannot read");

@@ -15,6 +15,8 @@ namespace {
 constexpr std::string_view kBareCrRemedy =
     "if its lines end in CR alone, convert it with `tr '\\r' '\\n'`";
 
+constexpr Duration kWaitForRestOfLine = std::chrono::milliseconds(500);
+
 bool has_bare_cr(std::string_view line) { return line.find('\r') != std::string_view::npos; }
 
 }  // namespace
@@ -35,20 +37,41 @@ std::optional<Line> LineReader::next(bool may_read) {
   return std::nullopt;
 }
 
+void LineReader::stop() {
+  stopping_ = true;
+  stop_deadline_ = context_.now() + kWaitForRestOfLine;
+}
+
+bool LineReader::is_mid_line_of_stream() const {
+  return begun_ != 0 && file().is_stream && scanner_.wants_input() && scanner_.partial_bytes() != 0;
+}
+
+bool LineReader::is_reading() const {
+  return !stopping_ || (is_mid_line_of_stream() && context_.now() < stop_deadline_);
+}
+
+void LineReader::exhaust() {
+  if (std::exchange(exhausted_, true) || !is_mid_line_of_stream()) return;
+  log::warn(
+      fmt::format("the stop came in the middle of a line of {}, whose first {} bytes are dropped",
+                  file().describe(), scanner_.partial_bytes()));
+}
+
 bool LineReader::advance(bool may_read) {
+  if (stopping_ && is_reading()) context_.wake_at(stop_deadline_);
   if (read_result_) {
     take_read(*std::exchange(read_result_, std::nullopt));
-    if (may_read && !stopping_ && scanner_.wants_input() && !is_at_end_of_file()) request_input();
+    if (may_read && is_reading() && scanner_.wants_input() && !is_at_end_of_file()) request_input();
     return true;
   }
   if (operation_.in_flight()) {
-    exhausted_ = stopping_ && step_ != Step::read;
+    if (!is_reading() && step_ != Step::read) exhaust();
     return false;
   }
   const bool wants_input = scanner_.wants_input();
-  if (stopping_ || (!wants_input && begun_ == segments_.size())) {
+  if (!is_reading() || (!wants_input && begun_ == segments_.size())) {
     fd_ = {};
-    exhausted_ = true;
+    exhaust();
   } else if (!wants_input) {
     if (may_read) begin_segment();
   } else if (is_at_end_of_file()) {
@@ -107,6 +130,8 @@ void LineReader::start_read() {
   if (!file().is_stream) {
     into = into.first(std::min(into.size(), file().size - scanner_.read_offset()));
     offset = static_cast<int64_t>(scanner_.read_offset());
+  } else if (stopping_) {
+    into = into.first(1);  // Any more might be the start of the next line.
   }
   context_.io().read(fd_.get(), into, offset, operation_);
 }
@@ -117,7 +142,7 @@ void LineReader::on_complete(int result) {
       adopt(result);
       break;
     case Step::wait:
-      if (!stopping_) start_read();  // If the wait failed, the read will say why.
+      if (is_reading()) start_read();  // If the wait failed, the read will say why.
       break;
     case Step::read:
       read_result_ = result;

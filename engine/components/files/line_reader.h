@@ -26,14 +26,18 @@ class LineReader {
   const BufferPool::Buffer& buffer() const { return scanner_.buffer(); }
   Instant arrival() const { return arrival_; }
 
-  /// Takes no more from the input, and is exhausted after the whole lines already taken.
-  void stop() { stopping_ = true; }
+  /// Takes no more from the input, but for the rest of a line of a stream, which would otherwise be
+  /// torn between this run and the next. It is exhausted after the lines already taken.
+  void stop();
 
  private:
   enum class Step : uint8_t { open, wait, read };
 
   /// False if it can do nothing more for now.
   bool advance(bool may_read);
+  bool is_mid_line_of_stream() const;
+  bool is_reading() const;
+  void exhaust();
   void begin_segment();
   void adopt(int fd);
   bool is_at_end_of_file() const;
@@ -58,6 +62,7 @@ class LineReader {
   Instant read_at_{};
   Instant arrival_{};
   bool stopping_ = false;
+  Instant stop_deadline_ = kNever;
   bool exhausted_ = false;
 };
 

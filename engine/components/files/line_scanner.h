@@ -43,6 +43,8 @@ class LineScanner {
   MutableBytes space();
   void add(size_t bytes);
   void end_input();
+  /// Bytes that were read after the last whole line.
+  size_t partial_bytes() const { return filled_ - partial_; }
   size_t buffer_bytes() const { return filling_.capacity(); }
 
   /// The line lasts until the next call, or as long as a copy of buffer() does.

@@ -6,6 +6,7 @@
 
 #include <filesystem>
 
+#include "engine/api/basics.h"
 #include "engine/components/files/descriptors.h"
 #include "engine/components/files/torn_record.h"
 
@@ -32,6 +33,8 @@ std::string remedy_for(int error) {
     case EISDIR:
     case ENXIO:
       return "set `path` to a file or a pipe";
+    case ECANCELED:  // io_uring could not start a worker.
+      return "allow more threads, with `ulimit -u`";
     case EBADF:
       return "start millrace with that descriptor open for writing";
     default:
@@ -52,6 +55,7 @@ OutputFile::OutputFile(Setup setup, Io& io, std::function<void()> on_done)
     : setup_(std::move(setup)), io_(io), on_done_(std::move(on_done)) {}
 
 bool OutputFile::try_open() {
+  const bool existed = access(setup_.path.c_str(), F_OK) == 0;
   const std::optional<int> inherited = inherited_descriptor(setup_.path, STDOUT_FILENO);
   if (inherited) {
     fd_ = FileDescriptor(fcntl(*inherited, F_DUPFD_CLOEXEC, 0));
@@ -65,6 +69,13 @@ bool OutputFile::try_open() {
   syncs_ = setup_.sync;
   if (inherited) return true;
   offset_ = 0;
+  if (setup_.resuming && !existed) {
+    log::warn(FatalError(setup_.where,
+                         fmt::format("{} is missing, so it will lack what the stored run wrote",
+                                     in_quotes(setup_.path)),
+                         "for the whole output, stop and add --fresh")
+                  .what());
+  }
   if (setup_.resuming) cut_torn_record(static_cast<uint64_t>(status.st_size));
   if (syncs_) directory_ = open_directory_of(setup_.path);
   return true;

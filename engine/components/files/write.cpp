@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 
+#include "engine/components/files/descriptors.h"
 #include "engine/components/files/output_file.h"
 #include "engine/components/files/record_format.h"
 
@@ -126,7 +128,15 @@ class Write final : public Bolt {
 };
 
 TaskFactory configure(const Options& options) {
-  return {.make_bolt = [options] { return std::make_unique<Write>(options); }};
+  TaskFactory factory{.make_bolt = [options] { return std::make_unique<Write>(options); }};
+  const std::string& path = options.text("path");
+  if (inherited_descriptor(path, STDOUT_FILENO)) return factory;
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  factory.output_identity =
+      options.text("format") + ' ' + fs::absolute(path, ignored).lexically_normal().string();
+  factory.output_holds_data = fs::is_regular_file(path, ignored) && !fs::is_empty(path, ignored);
+  return factory;
 }
 
 void check_header(const Options& options, std::span<const StreamSpec> inputs, Diagnostics& found) {

@@ -64,13 +64,14 @@ TEST(LinesStream, ReadsFilesWhoseSizeMeansNothing) {
   EXPECT_THAT(SpoutTask(configure("lines", "path: /dev/null")).read(), IsEmpty());
 }
 
-TEST(LinesStream, AStopEmitsTheWholeLinesAlreadyRead) {
+TEST(LinesStream, AStopEmitsTheLinesAlreadyBegun) {
   const Pipe pipe;
   SpoutTask task(lines_of(pipe, "rate: 1"));
   pipe.send("a\nb\nc\npart");
   task.read(1);
   ASSERT_TRUE(task.spout->begin_stop());
-  EXPECT_THAT(task.read(), ElementsAre("a", "b", "c"));
+  pipe.send("ly\nnot taken\n");
+  EXPECT_THAT(task.read(), ElementsAre("a", "b", "c", "partly"));
 
   const Scratch scratch;
   EXPECT_FALSE(
