@@ -1,5 +1,5 @@
 millrace_library(alloc
-  SOURCES codec.cpp frame.cpp key.cpp log.cpp page_pool.cpp pages.cpp record.cpp value.cpp
+  SOURCES codec.cpp frame.cpp histogram.cpp key.cpp log.cpp page_pool.cpp pages.cpp record.cpp value.cpp
   PUBLIC fmt::fmt Threads::Threads
   PRIVATE spdlog::spdlog PkgConfig::xxhash)
 

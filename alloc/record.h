@@ -57,6 +57,7 @@ enum class Marker : uint8_t {
   end = 1,
   stop = 2,
   position = 3,  // The rest of the payload is where the source task has got to.
+  watermark = 4,
 };
 
 inline constexpr uint32_t kMaxRoots = 65535;
@@ -66,7 +67,8 @@ struct Lineage {
   Instant due{};                     // When the root should have been emitted.
   const std::byte* roots = nullptr;  // Unaligned 64-bit ids of its trees.
   uint32_t root_count = 0;
-  uint64_t serial = 0;  // Within a core, equal only for lineages that share all of the above.
+  uint64_t serial = 0;    // Within a core, equal only for lineages that share all of the above.
+  Instant executed_at{};  // By this bolt. It does not travel.
 
   uint64_t root(size_t index) const { return load<uint64_t>(roots + index * sizeof(uint64_t)); }
 };

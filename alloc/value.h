@@ -107,6 +107,8 @@ class Value {
     if (!is_blob()) throw_wrong_type("bytes or a string");
     return {data_, size_};
   }
+  /// A number of any type.
+  double as_number() const { return is_integer() ? static_cast<double>(integer_) : as_double(); }
   /// The items of a list or set, or a map's keys and values in turn.
   Items items() const;
 

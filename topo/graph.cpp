@@ -38,7 +38,7 @@ std::string_view name_of(IdlePolicy policy) { return pick(policy, "adaptive", "s
 
 std::string_view name_of(Grouping grouping) {
   return pick(grouping, "shuffle", "fields", "all", "global", "none", "direct", "local-or-shuffle",
-              "partial-key");
+              "partial-key", "load-aware", "custom");
 }
 
 std::string_view name_of(Role role) { return pick(role, "spout", "channel", "bolt"); }

@@ -31,6 +31,8 @@ enum class Grouping : uint8_t {
   direct,
   local_or_shuffle,
   partial_key,
+  load_aware,
+  custom,
 };
 
 std::string_view name_of(Guarantee guarantee);
@@ -64,6 +66,13 @@ struct Range {
   bool contains(uint32_t id) const { return id - first < count; }
 };
 
+/// The keys of `config` that may differ between components, with all layers applied.
+struct ComponentSettings {
+  uint32_t max_pending = 4096;      // Unsettled roots of one spout task.
+  std::chrono::nanoseconds tick{};  // Between tick tuples; zero for none.
+  bool debug = false;               // Log each emit, ack and fail.
+};
+
 struct Component {
   std::string name;
   Location where{};
@@ -76,6 +85,10 @@ struct Component {
   Range executors{};  // Positions in Graph::executors.
   /// Components that can reach each other share a number; nothing for one in no cycle.
   std::optional<uint32_t> cycle{};
+  ComponentSettings settings{};
+  /// Its own layers of `config`: its type's defaults, overlaid with what is written for it.
+  ConfigText config{};
+  Location config_where{};
   Location cores_where{};
 };
 
@@ -94,14 +107,21 @@ struct Edge {
   /// Closes a cycle. Exactly the edges with from >= to.
   bool is_back_edge = false;
   Location where{};
+  std::string custom_grouping{};  // Its registered name, for Grouping::custom.
 };
 
 /// The keys under `config`.
 struct Settings {
   std::chrono::nanoseconds message_timeout = std::chrono::seconds(30);
-  uint32_t max_pending = 4096;  // Unsettled roots of one spout task.
+  uint32_t max_pending = 4096;
   std::chrono::nanoseconds stop_timeout = std::chrono::seconds(10);
   std::chrono::nanoseconds peer_timeout = std::chrono::seconds(10);
+  /// A source that is silent for this long no longer holds watermarks back.
+  std::chrono::nanoseconds idle_timeout = std::chrono::seconds(10);
+  std::chrono::nanoseconds metrics_interval = std::chrono::seconds(60);
+  std::vector<std::string> metrics_consumers{};
+  bool skip_missing_serializers = false;
+  bool serializer_fallback = true;
 };
 
 struct Graph {
@@ -109,6 +129,8 @@ struct Graph {
   std::string file;
   Guarantee guarantee = Guarantee::at_least_once;
   Settings settings;
+  ConfigText config;  // The topology's layer, users' own keys included.
+  Location config_where;
   std::vector<Node> nodes;            // At least one: without `nodes`, one named "local".
   std::vector<Component> components;  // Upstream first, back edges aside.
   std::vector<Edge> edges;

@@ -49,4 +49,6 @@ const std::vector<std::string>& Options::list(std::string_view name) const {
   return get<std::vector<std::string>>(name);
 }
 
+const Options::Pairs& Options::pairs(std::string_view name) const { return get<Pairs>(name); }
+
 }  // namespace millrace::topo

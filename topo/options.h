@@ -22,8 +22,10 @@ enum class OptionType : uint8_t {
   choice,
   duration,
   size,
-  field,        // The name of a field that every input has.
-  field_list,   // Several of those.
+  field,       // The name of a field that every input has.
+  field_list,  // Several of those.
+  text_list,
+  mapping,      // Text keys with text values, in the order written.
   input_path,   // A file, a glob, a pipe, or - for standard input.
   output_path,  // A file, a pipe, or - for standard output.
   directory,    // Created if it is missing.
@@ -45,8 +47,9 @@ struct OptionSpec {
 /// option that is absent, or as the wrong type, throws std::logic_error.
 class Options {
  public:
+  using Pairs = std::vector<std::pair<std::string, std::string>>;
   using Setting = std::variant<bool, int64_t, double, std::chrono::nanoseconds, std::string,
-                               std::vector<std::string>>;
+                               std::vector<std::string>, Pairs>;
 
   explicit Options(Location component = {}) : component_(std::move(component)) {}
 
@@ -64,6 +67,7 @@ class Options {
   std::chrono::nanoseconds duration(std::string_view name) const;
   const std::string& text(std::string_view name) const;  // Also a choice, field or path.
   const std::vector<std::string>& list(std::string_view name) const;
+  const Pairs& pairs(std::string_view name) const;
 
  private:
   struct Entry {

@@ -2,9 +2,12 @@
 // `millrace components` and the reference page.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,7 +25,20 @@ struct StreamSpec {
   std::string name{kDefaultStream};
   std::vector<std::string> fields{};
   bool direct = false;  // Its emitter names the task, so subscribers use the direct grouping.
+  /// Fields that hold the input tuple's own values, and leave at once. Watermarks pass along them.
+  std::vector<std::string> carried{};
+  std::string component{};  // Set in the inputs that a spec's functions are given.
 };
+
+/// The field by which a bolt tells time.
+struct EventTimeSpec {
+  std::string field;
+  std::chrono::nanoseconds unit = std::chrono::milliseconds(1);  // Of a number; text is ISO 8601.
+  std::chrono::nanoseconds lag{};  // How far out of order a tuple may be and still count.
+};
+
+/// Keys and values of `config`, as a user would write them. A list is joined by commas.
+using ConfigText = std::map<std::string, std::string, std::less<>>;
 
 struct ComponentSpec {
   std::string type;
@@ -32,6 +48,11 @@ struct ComponentSpec {
   std::vector<OptionSpec> options{};
   /// Null if it emits nothing. A channel has none: it passes on the fields of its inputs.
   std::function<std::vector<StreamSpec>(const Options&)> outputs{};
+  /// In place of `outputs`, if they depend on the inputs. It gets those that close no cycle, at
+  /// least one, and is called before `check`, so it must bear with options that `check` will
+  /// refuse.
+  std::function<std::vector<StreamSpec>(const Options&, std::span<const StreamSpec> inputs)>
+      derived_outputs{};
   /// Rules that span options or inputs. Called only if each option is valid by itself.
   std::function<void(const Options&, std::span<const StreamSpec> inputs, Diagnostics&)> check{};
   /// The field_list option by which it keeps state: several tasks need a grouping on those fields.
@@ -40,6 +61,10 @@ struct ComponentSpec {
   bool durable = false;      // A channel that survives the process.
   bool single_task = false;  // It cannot be parallel.
   double load = 1;           // Rough share of a core that it needs, for placement.
+  /// If it gives a field, the bolt gets Bolt::on_watermark.
+  std::function<std::optional<EventTimeSpec>(const Options&)> event_time{};
+  bool takes_ticks = false;  // Its `execute` is ready for tick tuples.
+  ConfigText default_config{};
 };
 
 using Catalog = std::vector<std::shared_ptr<const ComponentSpec>>;

@@ -1,3 +1,4 @@
 millrace_library(api
-  SOURCES tuple.cpp
-  PUBLIC millrace_alloc millrace_reactor millrace_topo)
+  SOURCES collector.cpp component.cpp config.cpp event_time.cpp metrics.cpp tuple.cpp
+  PUBLIC millrace_alloc millrace_reactor millrace_topo
+  PRIVATE absl::time)

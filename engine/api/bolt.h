@@ -2,6 +2,8 @@
 
 #include "engine/api/collector.h"
 #include "engine/api/context.h"
+#include "engine/api/declarer.h"
+#include "engine/api/event_time.h"
 
 namespace millrace {
 
@@ -17,14 +19,17 @@ enum class Ending : uint8_t {
 };
 
 /// A step that takes tuples. All calls come on one thread, one at a time, and none may block.
-class Bolt {
+/// An exception from `prepare` ends the run. One from `execute` fails that tuple, and is reported.
+class Bolt : public Declarer {
  public:
-  virtual ~Bolt() = default;
-
   /// `out` is the collector of every later call, and may be kept for timers and I/O callbacks.
   virtual void prepare(TaskContext& /*context*/, Collector& /*out*/) {}
-  /// Each input must be acked, failed or added to Receipts, or else it times out.
+  /// Each input must be acked or failed, or else it times out. To do that later, hold() it or add
+  /// it to Receipts.
   virtual void execute(const Tuple& input, Collector& out) = 0;
+  /// For a bolt whose spec has `event_time`: every source that is not idle has got as far as
+  /// `time`. It only rises, has no lag taken off, and is followed by `flush`.
+  virtual void on_watermark(EventTime /*time*/, Collector& /*out*/) {}
   /// Ends each turn in which the task had input or a tick: the place to start a batched write.
   virtual Progress flush(Collector& /*out*/) { return Progress::done; }
   /// Called a few times in each `message_timeout`. Reset the timeouts of inputs that wait on I/O.
@@ -36,6 +41,33 @@ class Bolt {
   /// Nothing more can come. Called until it is done.
   virtual Progress finish(Ending /*ending*/, Collector& /*out*/) { return Progress::done; }
   virtual void cleanup() {}
+};
+
+/// Anchors each emit to the input.
+class BasicCollector {
+ public:
+  BasicCollector(const Tuple& input, Collector& out) : input_(input), out_(out) {}
+
+  TaskIds emit(Values values, Route route = {}) { return out_.emit(input_, values, route); }
+  template <typename T>
+  Packed pack(const T& object) const;
+  void report_error(std::string_view message) { out_.report_error(message); }
+
+ private:
+  const Tuple& input_;
+  Collector& out_;
+};
+
+/// A bolt whose input is acked when `execute` returns, and failed if it throws.
+class BasicBolt : public Bolt {
+ public:
+  virtual void execute(const Tuple& input, BasicCollector& out) = 0;
+
+  void execute(const Tuple& input, Collector& out) final {
+    BasicCollector anchored(input, out);
+    execute(input, anchored);
+    out.ack(input);
+  }
 };
 
 }  // namespace millrace

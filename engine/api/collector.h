@@ -3,12 +3,18 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <initializer_list>
 #include <optional>
+#include <ranges>
+#include <span>
 
 #include "engine/api/receipts.h"
 #include "engine/api/tuple.h"
 
 namespace millrace {
+
+class Packed;
 
 /// A position in the component's declared outputs. The default is the first.
 enum class StreamId : uint32_t {};
@@ -18,21 +24,52 @@ struct Route {
   TaskId task = 0;  // On a direct stream, the receiver; otherwise 0.
 };
 
-class Collector {
- public:
-  virtual ~Collector() = default;
+/// The tasks that a tuple was sent to. It lasts until the next emit.
+using TaskIds = std::span<const TaskId>;
 
-  /// Joins the trees of `anchor`, which must not have been acked yet.
-  void emit(const Tuple& anchor, Values values, Route route = {}) {
-    send(&anchor.lineage(), values, route);
+/// What spouts' and bolts' collectors have in common.
+class CollectorBase {
+ public:
+  virtual ~CollectorBase() = default;
+
+  /// Makes a field of a type of yours: `out.emit({out.pack(order)})`. Defined in serializers.h.
+  template <typename T>
+  Packed pack(const T& object) const;
+  /// Counts an error, keeps it as the component's last, and logs it unless many have just been.
+  virtual void report_error(std::string_view message) = 0;
+
+ protected:
+  const Serializers* serializers_ = nullptr;
+};
+
+class Collector : public CollectorBase {
+ public:
+  /// Joins the trees of `anchor`, which must not have been acked or failed yet.
+  TaskIds emit(const Tuple& anchor, Values values, Route route = {}) {
+    return send(&lineage_of(anchor), values, route);
+  }
+  /// Joins the trees of all the anchors: any range of tuples, or a braced list of them.
+  template <std::ranges::range Anchors>
+    requires std::convertible_to<std::ranges::range_reference_t<const Anchors>, const Tuple&>
+  TaskIds emit(const Anchors& anchors, Values values, Route route = {}) {
+    joined_.clear();
+    for (const Tuple& anchor : anchors) joined_.push_back(&lineage_of(anchor));
+    return send_joined(joined_, values, route);
+  }
+  TaskIds emit(std::initializer_list<std::reference_wrapper<const Tuple>> anchors, Values values,
+               Route route = {}) {
+    return emit<decltype(anchors)>(anchors, values, route);
   }
   /// Untracked.
-  void emit(Values values, Route route = {}) { send(nullptr, values, route); }
+  TaskIds emit(Values values, Route route = {}) { return send(nullptr, values, route); }
 
+  /// Only a tuple's first ack or fail counts.
   void ack(const Tuple& input) {
     if (input.is_tracked() && input.try_settle()) send_ack(input);
   }
   virtual void fail(const Tuple& input) = 0;
+  /// Gives its trees a whole `message_timeout` again.
+  virtual void reset_timeout(const Tuple& input) = 0;
 
   /// These two clear `receipts`.
   virtual void ack(Receipts& receipts) = 0;
@@ -43,8 +80,19 @@ class Collector {
   virtual bool congested() const = 0;
 
  protected:
-  virtual void send(const Lineage* anchor, Values values, Route route) = 0;
+  virtual TaskIds send(const Lineage* anchor, Values values, Route route) = 0;
+  virtual TaskIds send_joined(std::span<const Lineage* const> anchors, Values values,
+                              Route route) = 0;
   virtual void send_ack(const Tuple& input) = 0;
+
+ private:
+  static const Lineage& lineage_of(const Tuple& anchor) {
+    if (anchor.is_settled() && anchor.is_tracked()) throw_settled_anchor();
+    return anchor.lineage();
+  }
+  [[noreturn]] static void throw_settled_anchor();
+
+  std::vector<const Lineage*> joined_;
 };
 
 using MessageId = uint64_t;
@@ -57,11 +105,9 @@ struct Message {
   Route route{};
 };
 
-class SpoutCollector {
+class SpoutCollector : public CollectorBase {
  public:
-  virtual ~SpoutCollector() = default;
-
-  virtual void emit(Values values, const Message& message = {}) = 0;
+  virtual TaskIds emit(Values values, const Message& message = {}) = 0;
   /// False once output is parked, `max_pending` is reached or this call of `next` has had its
   /// share. A spout that emits several tuples in one call stops there.
   virtual bool has_room() const = 0;

@@ -15,13 +15,13 @@ namespace millrace {
 
 using topo::ComponentSpec;
 using topo::Diagnostics;
+using topo::EventTimeSpec;
 using topo::expand_input_path;
 using topo::in_quotes;
 using topo::Options;
 using topo::OptionSpec;
 using topo::OptionType;
 using topo::Role;
-using topo::StreamSpec;
 
 /// Makes the tasks of one configured component, each on the thread that will run it. Several
 /// threads may call it at once.
@@ -41,6 +41,13 @@ struct ComponentType {
   /// Called once on the component's node, before any task starts. It may read, but not write.
   /// Throws FatalError for what the user must correct.
   std::function<TaskFactory(const Options&)> configure;
+  /// Registered for its components alone, over the topology's.
+  SerializerList serializers{};
 };
+
+/// Declares a user's Spout or Bolt class, of which `make` returns a new instance for each task. One
+/// more is made here, to ask for its outputs and its default config.
+ComponentType component_type(std::string type, std::function<std::unique_ptr<Spout>()> make);
+ComponentType component_type(std::string type, std::function<std::unique_ptr<Bolt>()> make);
 
 }  // namespace millrace

@@ -7,7 +7,9 @@
 #include <string_view>
 
 #include "engine/api/collector.h"
+#include "engine/api/config.h"
 #include "engine/api/error.h"
+#include "engine/api/metrics.h"
 #include "engine/api/tuple.h"
 #include "net/file_descriptor.h"
 #include "net/reactor.h"
@@ -34,7 +36,15 @@ class TaskContext {
   /// These two throw std::out_of_range for an unknown name.
   virtual TaskRange tasks_of(std::string_view component) const = 0;
   virtual StreamId stream(std::string_view name) const = 0;
+  /// Throws std::out_of_range for an id that no task has.
+  virtual const std::string& component_of(TaskId task) const = 0;
   virtual std::span<const InputStream> inputs() const = 0;
+  /// Whether any bolt or channel subscribes to it.
+  virtual bool is_read(StreamId stream) const = 0;
+
+  /// The topology's keys, overlaid with the component's.
+  virtual const Config& config() const = 0;
+  virtual Metrics& metrics() = 0;
 
   /// Whether spouts get `ack` and `fail`. If not, they need keep nothing for replay.
   virtual bool is_tracked() const = 0;

@@ -18,4 +18,7 @@ class FatalError : public std::runtime_error {
             {topo::Severity::error, std::move(where), std::move(problem), std::move(remedy)})) {}
 };
 
+/// Throw it from `execute` to fail the tuple without reporting an error.
+class FailTuple : public std::exception {};
+
 }  // namespace millrace

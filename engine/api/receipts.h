@@ -18,8 +18,8 @@ class Receipts {
   };
 
   void add(const Tuple& input) {
-    if (!input.is_tracked() || !input.try_settle()) return;
-    ++tuples_;
+    if (!input.is_tracked() || !input.try_hand_over()) return;
+    if (tuples_++ == 0) since_ = input.lineage().executed_at;
     for (size_t i = 0; i < input.lineage().root_count; ++i) {
       const uint64_t root = input.lineage().root(i);
       if (entries_.empty() || entries_.back().root != root) entries_.push_back({root, 0});
@@ -30,6 +30,8 @@ class Receipts {
   /// Untracked tuples need no receipt, and leave it empty.
   bool empty() const { return entries_.empty(); }
   size_t tuples() const { return tuples_; }
+  /// When the first was executed.
+  Instant since() const { return since_; }
   std::span<const Entry> entries() const { return entries_; }
   void clear() {
     entries_.clear();
@@ -39,6 +41,7 @@ class Receipts {
  private:
   std::vector<Entry> entries_;
   size_t tuples_ = 0;
+  Instant since_{};
 };
 
 }  // namespace millrace

@@ -4,6 +4,7 @@
 
 #include "engine/api/collector.h"
 #include "engine/api/context.h"
+#include "engine/api/declarer.h"
 
 namespace millrace {
 
@@ -21,11 +22,13 @@ enum class PositionOf : uint8_t {
 };
 
 /// A source of tuples. All calls come on one thread, one at a time, and none may block.
-class Spout {
+/// An exception from `open` ends the run. One from a later call is reported, and the run goes on.
+class Spout : public Declarer {
  public:
-  virtual ~Spout() = default;
-
   virtual void open(TaskContext& /*context*/) {}
+  /// `next` is called only between these two. Acks and fails come at any time.
+  virtual void activate() {}
+  virtual void deactivate() {}
   virtual Next next(SpoutCollector& out) = 0;
   virtual void ack(MessageId /*id*/) {}
   /// The tuple's tree failed or timed out. To replay it, emit it again from `next`.

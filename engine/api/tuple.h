@@ -1,6 +1,8 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +16,10 @@
 
 namespace millrace {
 
+class HeldTuple;
+class Serializers;
+
+/// From 1. Tick tuples come from task 0.
 using TaskId = uint32_t;
 
 /// A stream that a bolt subscribes to.
@@ -22,12 +28,17 @@ struct InputStream {
   std::string component;
   std::string name;
   std::vector<std::string> fields;
+  const Serializers* serializers = nullptr;  // The subscriber's.
 
   std::optional<size_t> position_of(std::string_view field) const;
 };
 
-/// A view of a tuple where it lies in its frame. It, and every Value read from it, lasts until
-/// `execute` returns.
+/// Reads a user's own type. Defined in serializers.h.
+template <typename T>
+T unpack(const Serializers* serializers, const Value& value);
+
+/// A view of a tuple where it lies in its frame. It, and every view read from it, lasts until
+/// `execute` returns; hold() makes a copy that lasts.
 class Tuple {
  public:
   Tuple(const InputStream& stream, TaskId source_task, Bytes payload, const Lineage& lineage,
@@ -38,6 +49,9 @@ class Tuple {
         edge_(edge),
         source_task_(source_task),
         cursor_(payload.data()) {}
+  Tuple(const Tuple&) = delete;
+  Tuple& operator=(const Tuple&) = delete;
+  ~Tuple() = default;
 
   size_t size() const { return stream_->fields.size(); }
 
@@ -49,25 +63,55 @@ class Tuple {
     return Codec::decode(cursor_);
   }
   /// Throws std::out_of_range. On a hot path, look the position up once in `prepare`.
-  Value operator[](std::string_view field) const;
+  Value operator[](std::string_view field) const { return (*this)[position_of(field)]; }
 
-  const InputStream& stream() const { return *stream_; }
+  /// A field as bool, any integer type that it fits, float or double (from any number),
+  /// std::string_view, std::string, Bytes, or a type of yours. Throws TypeError, naming the field.
+  template <typename T>
+  T get(size_t position) const;
+  template <typename T>
+  T get(std::string_view field) const {
+    return get<T>(position_of(field));
+  }
+
+  const std::string& source_component() const { return stream_->component; }
+  const std::string& source_stream() const { return stream_->name; }
   TaskId source_task() const { return source_task_; }
+  bool is_tick() const { return source_task_ == 0; }
+  const InputStream& stream() const { return *stream_; }
   Instant due() const { return lineage_->due; }
   /// Whether any spout waits for its ack.
   bool is_tracked() const { return lineage_->root_count != 0; }
   /// The encoded fields.
   Bytes payload() const { return payload_; }
 
-  // For the runtime.
+  /// A copy, which takes over the duty to ack or fail.
+  [[nodiscard]] HeldTuple hold() const;
+
+  // For the runtime. Each tuple is settled or handed over once; later tries return false.
   const Lineage& lineage() const { return *lineage_; }
   uint64_t edge() const { return edge_; }
-  /// True only the first time, so that a second ack or fail does nothing.
-  bool try_settle() const { return !std::exchange(settled_, true); }
+  bool try_settle() const { return try_leave(Duty::settled); }
+  bool try_hand_over() const { return try_leave(Duty::handed_over); }
+  bool is_settled() const { return duty_ == Duty::settled; }
 
  private:
+  friend class HeldTuple;
+  enum class Duty : uint8_t { open, handed_over, settled };
+
+  Tuple(Tuple&&) = default;
+  Tuple& operator=(Tuple&&) = default;
+
+  bool try_leave(Duty next) const {
+    if (duty_ != Duty::open) return false;
+    duty_ = next;
+    return true;
+  }
+  size_t position_of(std::string_view field) const;
   void seek(size_t position) const;
   [[noreturn]] void throw_no_such_position(size_t position) const;
+  [[noreturn]] void throw_wrong_type(size_t position, const Value& value,
+                                     std::string_view wanted) const;
 
   const InputStream* stream_;
   const Lineage* lineage_;
@@ -76,7 +120,52 @@ class Tuple {
   TaskId source_task_;
   mutable uint32_t cursor_position_ = 0;
   mutable const std::byte* cursor_;
-  mutable bool settled_ = false;
+  mutable Duty duty_ = Duty::open;
 };
+
+/// A tuple that owns its bytes, for a bolt that acks, or anchors to it, after `execute`.
+class HeldTuple : public Tuple {
+ public:
+  HeldTuple(HeldTuple&&) noexcept = default;
+  HeldTuple& operator=(HeldTuple&&) noexcept = default;
+  ~HeldTuple() = default;
+
+ private:
+  friend class Tuple;
+  struct Copy {
+    Lineage lineage;
+    std::string bytes;  // The roots, then the payload.
+  };
+  HeldTuple(const Tuple& original, std::unique_ptr<Copy> copy);
+
+  std::unique_ptr<Copy> copy_;
+};
+
+template <typename T>
+T Tuple::get(size_t position) const {
+  const Value value = (*this)[position];
+  const auto require = [&](bool is_right, std::string_view wanted) {
+    if (!is_right) throw_wrong_type(position, value, wanted);
+  };
+  if constexpr (std::same_as<T, bool>) {
+    require(value.type() == Type::boolean, "a bool");
+    return value.as_bool();
+  } else if constexpr (std::integral<T>) {
+    require(value.is_integer(), "an integer");
+    require(std::in_range<T>(value.as_int()), "an integer type that cannot hold it");
+    return static_cast<T>(value.as_int());
+  } else if constexpr (std::floating_point<T>) {
+    require(value.is_real() || value.is_integer(), "a number");
+    return static_cast<T>(value.as_number());
+  } else if constexpr (std::same_as<T, std::string_view> || std::same_as<T, std::string>) {
+    require(value.is_string(), "a string");
+    return T(value.as_string());
+  } else if constexpr (std::same_as<T, Bytes>) {
+    require(value.is_blob(), "bytes");
+    return value.as_bytes();
+  } else {
+    return unpack<T>(stream_->serializers, value);
+  }
+}
 
 }  // namespace millrace

@@ -48,6 +48,10 @@ std::string kind_of(const OptionSpec& option) {
       return "input path";
     case OptionType::output_path:
       return "output path";
+    case OptionType::text_list:
+      return "list";
+    case OptionType::mapping:
+      return "mapping";
     case OptionType::directory:
       return "directory";
   }

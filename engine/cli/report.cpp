@@ -18,7 +18,7 @@ double per_second(uint64_t count, double seconds) {
   return seconds > 0 ? std::round(static_cast<double>(count) / seconds) : 0;
 }
 
-Json latency_json(const runtime::Histogram& latency) {
+Json latency_json(const Histogram& latency) {
   if (latency.samples() == 0) return nullptr;
   const auto microseconds = [](Duration time) { return static_cast<double>(time.count()) / 1000; };
   return {{"samples", latency.samples()},

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "alloc/bytes.h"
-#include "engine/runtime/histogram.h"
+#include "alloc/histogram.h"
 
 namespace millrace::runtime {
 

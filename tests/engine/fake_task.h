@@ -29,6 +29,9 @@ class FakeContext final : public TaskContext {
   bool resuming = false;
   std::optional<std::string> position;
   std::vector<InputStream> streams;
+  std::vector<std::string> outputs = {"default"};
+  bool outputs_are_read = true;
+  Config settings;
 
   // What the task asked for.
   bool paused = false;
@@ -70,9 +73,14 @@ class FakeContext final : public TaskContext {
     return {1, count};
   }
   StreamId stream(std::string_view stream_name) const override {
-    if (stream_name != topo::kDefaultStream) throw std::out_of_range("no such stream");
-    return {};
+    const auto found = std::ranges::find(outputs, stream_name);
+    if (found == outputs.end()) throw std::out_of_range("no such stream");
+    return static_cast<StreamId>(found - outputs.begin());
   }
+  const std::string& component_of(TaskId /*task*/) const override { return name; }
+  bool is_read(StreamId /*stream*/) const override { return outputs_are_read; }
+  const Config& config() const override { return settings; }
+  Metrics& metrics() override { return metrics_; }
   std::span<const InputStream> inputs() const override { return streams; }
   bool is_tracked() const override { return tracked; }
   bool is_resuming() const override { return resuming; }
@@ -98,6 +106,7 @@ class FakeContext final : public TaskContext {
   Io& io_;
   Instant now_{std::chrono::hours(1)};
   std::vector<Timer> timers_;
+  Metrics metrics_;
 };
 
 /// A tuple and the memory that it views. With a `root`, it is tracked.
@@ -147,6 +156,7 @@ struct Emitted {
 class Recording {
  public:
   std::vector<Emitted> emitted;
+  std::vector<std::string> errors;
   /// There is no room once `emitted` is this long.
   size_t capacity = std::numeric_limits<size_t>::max();
 
@@ -179,6 +189,8 @@ class RecordingCollector final : public Collector, public Recording {
     receipts.clear();
   }
   void reset_timeout(const Receipts& receipts) override { note(receipts, renewed); }
+  void reset_timeout(const Tuple& input) override { note(input.lineage(), renewed); }
+  void report_error(std::string_view message) override { errors.emplace_back(message); }
   bool congested() const override { return emitted.size() >= capacity; }
 
  private:
@@ -188,17 +200,26 @@ class RecordingCollector final : public Collector, public Recording {
   static void note(const Lineage& lineage, std::vector<uint64_t>& roots) {
     for (size_t i = 0; i < lineage.root_count; ++i) roots.push_back(lineage.root(i));
   }
-  void send(const Lineage* anchor, Values values, Route route) override {
+  TaskIds send(const Lineage* anchor, Values values, Route route) override {
     emitted.push_back({.payload = FakeTuple::encode(values), .message = {.route = route}});
     if (anchor != nullptr) note(*anchor, emitted.back().roots);
+    return {};
+  }
+  TaskIds send_joined(std::span<const Lineage* const> anchors, Values values,
+                      Route route) override {
+    send(nullptr, values, route);
+    for (const Lineage* anchor : anchors) note(*anchor, emitted.back().roots);
+    return {};
   }
   void send_ack(const Tuple& input) override { note(input.lineage(), acked); }
 };
 
 class RecordingSpoutCollector final : public SpoutCollector, public Recording {
  public:
-  void emit(Values values, const Message& message) override {
+  void report_error(std::string_view message) override { errors.emplace_back(message); }
+  TaskIds emit(Values values, const Message& message) override {
     emitted.push_back({.payload = FakeTuple::encode(values), .message = message});
+    return {};
   }
   bool has_room() const override { return emitted.size() < capacity; }
 };

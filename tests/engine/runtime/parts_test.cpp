@@ -4,9 +4,9 @@
 #include <map>
 #include <random>
 
+#include "alloc/histogram.h"
 #include "engine/runtime/announcement.h"
 #include "engine/runtime/control.h"
-#include "engine/runtime/histogram.h"
 #include "engine/runtime/idler.h"
 #include "engine/runtime/reassembly.h"
 #include "engine/runtime/tracker.h"

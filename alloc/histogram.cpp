@@ -1,8 +1,8 @@
-#include "engine/runtime/histogram.h"
+#include "alloc/histogram.h"
 
 #include <cmath>
 
-namespace millrace::runtime {
+namespace millrace {
 
 void Histogram::merge(const Histogram& other) {
   for (size_t bucket = 0; bucket < counts_.size(); ++bucket) {
@@ -28,4 +28,4 @@ Duration Histogram::quantile(double fraction) const {
   return max_;
 }
 
-}  // namespace millrace::runtime
+}  // namespace millrace

@@ -7,7 +7,7 @@
 
 #include "alloc/clock.h"
 
-namespace millrace::runtime {
+namespace millrace {
 
 /// Latencies in logarithmic buckets: any quantile is exact to 1%, in constant time and space.
 class Histogram {
@@ -44,4 +44,4 @@ class Histogram {
   Duration max_{};
 };
 
-}  // namespace millrace::runtime
+}  // namespace millrace
