@@ -16,7 +16,8 @@ struct DraftEntry {
   enum class Shape : uint8_t {
     text,
     list,
-    nested,  // Anything deeper than a list of text.
+    mapping,
+    nested,  // Anything deeper than a list or a mapping of text.
     faulty,  // The reader has reported it, so nothing more is said about it.
   };
 
@@ -25,6 +26,7 @@ struct DraftEntry {
   Shape shape = Shape::text;
   std::string text{};
   std::vector<std::string> items{};
+  Options::Pairs pairs{};
 };
 
 /// Keys and their values, in the order written.

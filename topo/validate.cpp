@@ -16,18 +16,18 @@ constexpr auto kRefusals = std::to_array<Refusal>({
     {"guarantee", "exactly-once", "this version has no checkpoints, which exactly-once needs",
      "write at-least-once"},
     {"state", "", "this version has no checkpoints", "remove 'state'"},
-    {"plugins", "", "this version loads no plug-ins", "remove 'plugins'"},
     {"key", "", "this version does not encrypt links", "remove 'key'"},
     {"workers", "", "this version does not divide a topology among workers",
      "list them under 'nodes', and give components a 'node'"},
 });
 
 void read_top(const DraftBlock& draft, Graph& graph, Diagnostics& diagnostics) {
-  const BlockRules rules{
-      .subject = "the topology",
-      .keys = {{.name = "name"}, enum_key("guarantee", graph.guarantee, Guarantee::at_least_once)},
-      .refusals = kRefusals,
-      .reader_keys = {"config", "nodes", "spouts", "channels", "bolts"}};
+  const BlockRules rules{.subject = "the topology",
+                         .keys = {{.name = "name"},
+                                  enum_key("guarantee", graph.guarantee, Guarantee::at_least_once),
+                                  {.name = "plugins", .type = OptionType::text_list}},
+                         .refusals = kRefusals,
+                         .reader_keys = {"config", "nodes", "spouts", "channels", "bolts"}};
   const Options values = Block(draft, rules, diagnostics).values();
   graph.file = draft.where.file;
   if (values.has("name")) {

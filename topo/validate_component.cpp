@@ -70,8 +70,9 @@ void read_counts(const Options& values, Vertex& vertex, Diagnostics& diagnostics
 }
 
 bool can_shape_outputs(OptionType type) {
-  constexpr std::array kShaping = {OptionType::boolean, OptionType::text, OptionType::choice,
-                                   OptionType::field, OptionType::field_list};
+  constexpr std::array kShaping = {
+      OptionType::boolean,    OptionType::text,      OptionType::choice, OptionType::field,
+      OptionType::field_list, OptionType::text_list, OptionType::mapping};
   return std::ranges::count(kShaping, type) > 0;
 }
 
@@ -83,9 +84,10 @@ void read_outputs(const Block& block, Vertex& vertex) {
   for (const OptionSpec& option : spec.options) {
     if (!block.is_faulty(option.name)) continue;
     vertex.knows_options = false;
-    if (spec.outputs && can_shape_outputs(option.type)) vertex.knows_outputs = false;
+    const bool has_outputs = spec.outputs || spec.derived_outputs;
+    if (has_outputs && can_shape_outputs(option.type)) vertex.knows_outputs = false;
   }
-  if (!spec.outputs || !vertex.knows_outputs) return;
+  if (!spec.outputs || spec.derived_outputs || !vertex.knows_outputs) return;
   try {
     vertex.component.outputs = spec.outputs(block.values());
   } catch (const std::logic_error&) {

@@ -20,6 +20,56 @@ Names fields_in(const Options& options, const OptionSpec& option) {
   return option.type == OptionType::field_list ? options.list(option.name) : Names{};
 }
 
+std::string stream_name_of(const Input& input) {
+  return input.keys.has("stream") ? input.keys.text("stream") : std::string(kDefaultStream);
+}
+
+StreamSpec as_input(StreamSpec stream, const Vertex& source) {
+  stream.component = source.component.name;
+  return stream;
+}
+
+bool has_derived_outputs(const Vertex& vertex) {
+  const auto& spec = vertex.component.spec;
+  return spec && (vertex.role == Role::channel || spec->derived_outputs);
+}
+
+/// The inputs that close no cycle; none if any of them is unknown.
+std::vector<StreamSpec> forward_inputs(const std::vector<Vertex>& vertices, uint32_t position) {
+  if (!vertices[position].knows_inputs) return {};
+  std::vector<StreamSpec> inputs;
+  for (const Input& input : vertices[position].inputs) {
+    if (*input.from >= position) continue;
+    const Vertex& source = vertices[*input.from];
+    const std::vector<StreamSpec>& outputs = source.component.outputs;
+    const auto found = std::ranges::find(outputs, stream_name_of(input), &StreamSpec::name);
+    if (!input.knows_stream || !source.knows_outputs || found == outputs.end()) return {};
+    inputs.push_back(as_input(*found, source));
+  }
+  return inputs;
+}
+
+void derive_outputs(Vertex& vertex, const std::vector<StreamSpec>& inputs) {
+  Component& component = vertex.component;
+  vertex.knows_outputs = !inputs.empty() && (vertex.knows_outputs || vertex.role == Role::channel);
+  if (!vertex.knows_outputs) return;
+  if (vertex.role == Role::channel) {
+    component.outputs = {StreamSpec{.fields = inputs.front().fields}};
+    return;
+  }
+  try {
+    component.outputs = component.spec->derived_outputs(component.options, inputs);
+  } catch (const std::exception& error) {
+    vertex.knows_outputs = false;
+    vertex.derivation_failure = error.what();
+  }
+  for (StreamSpec& stream : component.outputs) {
+    stream.component.clear();
+    // It is refused later. Passing it on could double the fields at each step.
+    if (stream.fields.size() > kMaxFields) vertex.knows_outputs = false;
+  }
+}
+
 /// Resolves the inputs of one vertex, after those of the vertices upstream.
 class Resolver {
  public:
@@ -37,11 +87,13 @@ class Resolver {
     const size_t errors_before = diagnostics_.error_count();
     const auto is_sound = [&] { return diagnostics_.error_count() == errors_before; };
     check_field_options();
-    if (vertex_.role == Role::channel && knows_streams) pass_fields_on();
+    if (vertex_.role == Role::channel && knows_streams) check_channel_inputs();
     if (vertex_.knows_options && knows_streams && is_sound()) run_own_check();
     if (vertex_.knows_options && knows_groupings_ && is_sound()) check_keying();
-    if (is_sound()) check_outputs();
-    if (!is_sound()) vertex_.knows_outputs = false;
+    if (vertex_.knows_options && knows_streams && is_sound()) check_derivation();
+    const bool is_guess = has_derived_outputs(vertex_) && !knows_streams;
+    if (is_sound() && !is_guess) check_outputs();
+    if (!is_sound() || is_guess) vertex_.knows_outputs = false;
     return edges_;
   }
 
@@ -61,8 +113,7 @@ class Resolver {
   std::optional<uint32_t> find_stream(const Input& input, const Vertex& source) {
     if (!input.knows_stream || !source.knows_outputs) return std::nullopt;
     const std::vector<StreamSpec>& outputs = source.component.outputs;
-    const std::string name =
-        input.keys.has("stream") ? input.keys.text("stream") : std::string(kDefaultStream);
+    const std::string name = stream_name_of(input);
     const auto found = std::ranges::find(outputs, name, &StreamSpec::name);
     if (found != outputs.end()) return static_cast<uint32_t>(found - outputs.begin());
     if (outputs.empty()) {
@@ -139,7 +190,7 @@ class Resolver {
     }
   }
 
-  void pass_fields_on() {
+  void check_channel_inputs() {
     const Names fields = stream_of(edges_.front()).fields;
     for (const Edge& edge : edges_) {
       if (stream_of(edge).fields == fields) continue;
@@ -149,15 +200,23 @@ class Resolver {
                                      in_quotes(as_list(stream_of(edge).fields)), source_of(edge)),
                          "give each its own channel");
     }
-    vertex_.component.outputs = {StreamSpec{.fields = fields}};
-    vertex_.knows_outputs = true;
+  }
+
+  /// A failure that nothing else has explained.
+  void check_derivation() {
+    if (!vertex_.derivation_failure) return;
+    diagnostics_.error(vertex_.component.where,
+                       fmt::format("{} cannot tell its outputs: {}", vertex_.subject(),
+                                   *vertex_.derivation_failure),
+                       "check its options and inputs");
   }
 
   void run_own_check() {
     if (!vertex_.component.spec->check) return;
     std::vector<StreamSpec> inputs;
     inputs.reserve(edges_.size());
-    for (const Edge& edge : edges_) inputs.push_back(stream_of(edge));
+    for (const Edge& edge : edges_)
+      inputs.push_back(as_input(stream_of(edge), vertices_[edge.from]));
     vertex_.component.spec->check(vertex_.component.options, inputs, diagnostics_);
   }
 
@@ -220,6 +279,10 @@ class Resolver {
 }  // namespace
 
 std::vector<Edge> resolve_streams(std::vector<Vertex>& vertices, Diagnostics& diagnostics) {
+  // First, so that a back edge finds the outputs of a vertex that is not resolved yet.
+  for (uint32_t i = 0; i < vertices.size(); ++i) {
+    if (has_derived_outputs(vertices[i])) derive_outputs(vertices[i], forward_inputs(vertices, i));
+  }
   std::vector<Edge> edges;
   for (uint32_t i = 0; i < vertices.size(); ++i) {
     std::ranges::move(Resolver(vertices, i, diagnostics).resolve(), std::back_inserter(edges));

@@ -29,6 +29,7 @@ struct Vertex {
   bool knows_options = false;
   bool knows_inputs = true;
   bool knows_outputs = false;
+  std::optional<std::string> derivation_failure{};  // What its spec's `derived_outputs` threw.
 
   /// "bolt 'words'".
   std::string subject() const;
@@ -43,7 +44,7 @@ Vertex read_component(const DraftComponent& draft, const Catalog& catalog,
 /// Resolves inputs to vertices, sorts the vertices upstream first and checks the graph's shape.
 void connect(std::vector<Vertex>& vertices, bool is_partial, Diagnostics& diagnostics);
 
-/// Resolves streams and fields, gives channels their outputs and runs each spec's own check.
+/// Resolves streams and fields, derives outputs from inputs and runs each spec's own check.
 std::vector<Edge> resolve_streams(std::vector<Vertex>& vertices, Diagnostics& diagnostics);
 
 void assign_nodes(std::vector<Vertex>& vertices, const std::vector<Node>& nodes, bool is_partial,

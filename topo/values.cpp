@@ -102,7 +102,8 @@ class SettingParser {
 
   std::optional<Setting> parse() {
     if (entry_.shape == DraftEntry::Shape::faulty) return std::nullopt;
-    if (spec_.type == OptionType::field_list) return list();
+    if (spec_.type == OptionType::field_list || spec_.type == OptionType::text_list) return list();
+    if (spec_.type == OptionType::mapping) return mapping();
     if (entry_.shape != DraftEntry::Shape::text) {
       return fail("takes a single value", "write one, in quotes if it starts with [ or {");
     }
@@ -182,7 +183,7 @@ class SettingParser {
   }
 
   std::optional<Setting> list() {
-    if (entry_.shape == DraftEntry::Shape::nested) {
+    if (entry_.shape == DraftEntry::Shape::nested || entry_.shape == DraftEntry::Shape::mapping) {
       return fail("takes a list of plain values", "write it as [a, b]");
     }
     std::vector<std::string> items =
@@ -190,12 +191,31 @@ class SettingParser {
     if (items.size() > kMaxFields) {
       return fail(fmt::format("has more than {} items", kMaxFields), "list fewer");
     }
+    if (spec_.type == OptionType::text_list) return items;
     std::set<std::string_view> seen;
     for (const std::string& item : items) {
       if (item.empty()) return fail("has an empty item", "remove it");
       if (!seen.insert(item).second) return fail("repeats " + in_quotes(item), "list it once");
     }
     return items;
+  }
+
+  std::optional<Setting> mapping() {
+    const bool is_blank = entry_.shape == DraftEntry::Shape::text && text_.empty();
+    if (entry_.shape != DraftEntry::Shape::mapping && !is_blank) {
+      return fail("takes a mapping of plain values",
+                  "write it as {a: x, b: y}, with quotes round a value that starts with [ or {");
+    }
+    if (entry_.pairs.size() > kMaxFields) {
+      return fail(fmt::format("has more than {} keys", kMaxFields), "list fewer");
+    }
+    std::set<std::string_view> seen;
+    for (const auto& pair : entry_.pairs) {
+      const std::string& key = pair.first;
+      if (key.empty()) return fail("has an empty key", "give it a name");
+      if (!seen.insert(key).second) return fail("repeats " + in_quotes(key), "keep one of them");
+    }
+    return entry_.pairs;
   }
 
   const OptionSpec& spec_;

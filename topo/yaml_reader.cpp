@@ -38,8 +38,9 @@ Shape shape_of(const YamlValue& value) {
     return std::ranges::count(value.children, kind, &YamlValue::kind) > 0;
   };
   if (value.kind == Kind::text) return Shape::text;
-  if (value.kind == Kind::mapping || has(Kind::mapping) || has(Kind::list)) return Shape::nested;
-  return value.kind == Kind::faulty || has(Kind::faulty) ? Shape::faulty : Shape::list;
+  if (has(Kind::mapping) || has(Kind::list)) return Shape::nested;
+  if (value.kind == Kind::faulty || has(Kind::faulty)) return Shape::faulty;
+  return value.kind == Kind::mapping ? Shape::mapping : Shape::list;
 }
 
 class Drafter {
@@ -78,8 +79,10 @@ class Drafter {
   DraftEntry entry(const YamlValue& value) const {
     DraftEntry made{.key = value.key, .where = at(value), .shape = shape_of(value)};
     made.text = value.text;
-    if (made.shape != Shape::list) return made;
-    std::ranges::transform(value.children, std::back_inserter(made.items), &YamlValue::text);
+    for (const YamlValue& child : value.children) {
+      if (made.shape == Shape::list) made.items.push_back(child.text);
+      if (made.shape == Shape::mapping) made.pairs.emplace_back(child.key, child.text);
+    }
     return made;
   }
 
@@ -184,6 +187,31 @@ std::optional<Graph> read_yaml_file(const std::string& path, const Variables& va
                                     const Catalog& catalog, Diagnostics& diagnostics) {
   const std::optional<std::string> bytes = read_source_file(path, diagnostics);
   return bytes ? read_yaml(*bytes, path, variables, catalog, diagnostics) : std::nullopt;
+}
+
+std::vector<std::pair<std::string, Location>> read_plugins_in(std::string_view text,
+                                                              const std::string& file_name,
+                                                              const Variables& variables) {
+  Diagnostics ignored;
+  const std::optional<std::string> source = decode_source(text, file_name, ignored);
+  std::optional<YamlValue> root = source ? parse_yaml(*source, file_name, ignored) : std::nullopt;
+  if (!root) return {};
+  const auto plugins = std::ranges::find(root->children, "plugins", &YamlValue::key);
+  if (plugins == root->children.end()) return {};
+  expand_values(*plugins, file_name, variables, ignored);
+  std::vector<std::pair<std::string, Location>> found;
+  const auto add = [&](const YamlValue& value) {
+    if (!value.text.empty()) found.emplace_back(value.text, Location{file_name, value.line});
+  };
+  if (shape_of(*plugins) == Shape::text) add(*plugins);
+  if (shape_of(*plugins) == Shape::list) std::ranges::for_each(plugins->children, add);
+  return found;
+}
+
+std::vector<std::pair<std::string, Location>> read_plugins(const std::string& yaml_path,
+                                                           const Variables& variables) {
+  Diagnostics ignored;
+  return read_plugins_in(read_source_file(yaml_path, ignored).value_or(""), yaml_path, variables);
 }
 
 }  // namespace millrace::topo

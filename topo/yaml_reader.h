@@ -3,6 +3,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "topo/diagnostics.h"
 #include "topo/graph.h"
@@ -18,5 +20,14 @@ std::optional<Graph> read_yaml(std::string_view text, const std::string& file_na
 
 std::optional<Graph> read_yaml_file(const std::string& path, const Variables& variables,
                                     const Catalog& catalog, Diagnostics& diagnostics);
+
+/// The paths under `plugins`, as written, so that they can be loaded before the catalog is needed.
+/// If the file is faulty there are none, and reading it in earnest says why.
+std::vector<std::pair<std::string, Location>> read_plugins(const std::string& yaml_path,
+                                                           const Variables& variables);
+/// The same from a file's bytes, since a pipe can be read only once.
+std::vector<std::pair<std::string, Location>> read_plugins_in(std::string_view text,
+                                                              const std::string& file_name,
+                                                              const Variables& variables);
 
 }  // namespace millrace::topo

@@ -62,7 +62,7 @@ TEST(Errors, WhatThisVersionLacks) {
   expect_each_top({
       {"guarantee: Exactly_Once", 1, "this version has no checkpoints"},
       {"state: {dir: x}", 1, "this version has no checkpoints"},
-      {"plugins: [a.so]", 1, "this version loads no plug-ins"},
+      {"plugins: {a: b}", 1, "'plugins' takes a list of plain values"},
       {"key: secret", 1, "this version does not encrypt links"},
       {"workers: 2", 1, "this version does not divide"},
       {"nodes: {a: {transport: udp, address: '10.0.0.1:1'}}", 1, "no kernel UDP transport"},
