@@ -45,15 +45,18 @@ struct DraftComponent {
   std::string name;
   Role role = Role::bolt;
   DraftBlock block{};                // `type`, `parallelism` and so on, and the type's options.
-  std::vector<DraftBlock> inputs{};  // Each has `component`, `stream`, `grouping` and `fields`.
+  std::vector<DraftBlock> inputs{};  // Each has `component`, `stream`, `grouping` and so on.
+  DraftBlock config{};
 };
 
 struct Draft {
-  DraftBlock
-      top{};  // `name` and `guarantee`. If it is partial, nodes or components may be missing.
+  /// `name` and `guarantee`. If it is partial, nodes or components may be missing.
+  DraftBlock top{};
   DraftBlock config{};
   std::vector<DraftNode> nodes{};
   std::vector<DraftComponent> components{};
+  /// A program reads its own keys. In a file, one with no dot is more likely a slip.
+  bool allows_any_config_key = false;
 };
 
 /// Returns nothing exactly when `diagnostics` holds an error, the reader's included.

@@ -56,7 +56,8 @@ uint64_t fingerprint(const Graph& graph) {
     }
   }
   for (const Edge& edge : graph.edges) {
-    digest.add(edge.from, edge.stream, edge.to, name_of(edge.grouping), edge.key_fields.size());
+    digest.add(edge.from, edge.stream, edge.to, name_of(edge.grouping), edge.custom_grouping,
+               edge.key_fields.size());
     for (const uint32_t field : edge.key_fields) digest.add(field);
   }
   return digest.finish();

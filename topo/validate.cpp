@@ -40,35 +40,6 @@ void read_top(const DraftBlock& draft, Graph& graph, Diagnostics& diagnostics) {
   if (values.has("guarantee")) graph.guarantee = enum_value<Guarantee>(values, "guarantee");
 }
 
-OptionSpec timeout_key(std::string name, std::chrono::nanoseconds least) {
-  constexpr std::chrono::nanoseconds kMost = std::chrono::days(365);
-  return {.name = std::move(name),
-          .type = OptionType::duration,
-          .min = static_cast<double>(least.count()),
-          .max = static_cast<double>(kMost.count())};
-}
-
-Settings read_settings(const DraftBlock& draft, Diagnostics& diagnostics) {
-  const BlockRules rules{
-      .subject = "'config'",
-      .keys = {timeout_key("message_timeout", std::chrono::milliseconds(10)),
-               {.name = "max_pending", .type = OptionType::integer, .min = 1, .max = 1 << 20},
-               timeout_key("stop_timeout", std::chrono::milliseconds(10)),
-               timeout_key("peer_timeout", std::chrono::seconds(1))}};
-  const Options values = Block(draft, rules, diagnostics).values();
-  const auto read = [&](std::string_view key, std::chrono::nanoseconds& timeout) {
-    if (values.has(key)) timeout = values.duration(key);
-  };
-  Settings settings;
-  read("message_timeout", settings.message_timeout);
-  read("stop_timeout", settings.stop_timeout);
-  read("peer_timeout", settings.peer_timeout);
-  if (values.has("max_pending")) {
-    settings.max_pending = static_cast<uint32_t>(values.integer("max_pending"));
-  }
-  return settings;
-}
-
 /// A running total that reports the place where it passes its limit.
 class Tally {
  public:
@@ -144,7 +115,6 @@ std::optional<Graph> validate(const Draft& draft, const Catalog& catalog,
                               Diagnostics& diagnostics) {
   Graph graph;
   read_top(draft.top, graph, diagnostics);
-  graph.settings = read_settings(draft.config, diagnostics);
   if (!has_workable_size(draft, diagnostics)) return std::nullopt;
   graph.nodes = read_nodes(draft, diagnostics);
 
@@ -157,6 +127,7 @@ std::optional<Graph> validate(const Draft& draft, const Catalog& catalog,
     diagnostics.error(draft.top.where, "the topology has no components",
                       "add a source under 'spouts', and something that reads it under 'bolts'");
   }
+  read_config(draft, graph, vertices, diagnostics);
   connect(vertices, draft.top.is_partial, diagnostics);
   graph.edges = resolve_streams(vertices, diagnostics);
   assign_nodes(vertices, graph.nodes, draft.top.is_partial, diagnostics);

@@ -28,7 +28,8 @@ std::shared_ptr<const ComponentSpec> find_spec(const DraftComponent& draft, cons
   for (const auto& spec : catalog) {
     const bool matches = lowered(spec->type) == lowered(trimmed(entry->text));
     if (spec->role == draft.role && matches) return spec;
-    if (spec->role == draft.role) types.push_back(spec->type);
+    // A type that a program made for one component has a name that nobody would write.
+    if (spec->role == draft.role && is_identifier(spec->type)) types.push_back(spec->type);
     if (matches) other_role = spec->role;
   }
   const std::string type = in_quotes(entry->text);
@@ -96,10 +97,25 @@ void read_outputs(const Block& block, Vertex& vertex) {
   }
 }
 
+bool check_custom_name(Grouping grouping, const Options& values, Diagnostics& diagnostics) {
+  if ((grouping == Grouping::custom) == values.has("custom")) return true;
+  if (grouping == Grouping::custom) {
+    diagnostics.error(values.where("grouping"), "the custom grouping needs 'custom'",
+                      "add the name that its plug-in gives it, as in 'custom: by-region'");
+  } else {
+    diagnostics.error(values.where("custom"),
+                      fmt::format("the {} grouping takes no 'custom'", name_of(grouping)),
+                      "write 'grouping: custom', or remove 'custom'");
+  }
+  return false;
+}
+
 std::optional<Grouping> read_grouping(const Block& block, Diagnostics& diagnostics) {
-  if (block.is_faulty("grouping") || block.is_faulty("fields")) return std::nullopt;
+  if (block.is_faulty("grouping") || block.is_faulty("fields") || block.is_faulty("custom"))
+    return std::nullopt;
   const Options& values = block.values();
   const auto grouping = enum_value<Grouping>(values, "grouping");
+  if (!check_custom_name(grouping, values, diagnostics)) return std::nullopt;
   const bool needs_fields = grouping == Grouping::fields || grouping == Grouping::partial_key;
   if (needs_fields && (!values.has("fields") || values.list("fields").empty())) {
     diagnostics.error(values.where("grouping"),
@@ -120,8 +136,9 @@ Input read_input(const DraftBlock& draft, const Vertex& vertex, Diagnostics& dia
   const BlockRules rules{.subject = "an input of " + vertex.subject(),
                          .keys = {{.name = "component", .required = true},
                                   {.name = "stream"},
-                                  enum_key("grouping", Grouping::shuffle, Grouping::partial_key),
-                                  {.name = "fields", .type = OptionType::field_list}}};
+                                  enum_key("grouping", Grouping::shuffle, Grouping::custom),
+                                  {.name = "fields", .type = OptionType::field_list},
+                                  {.name = "custom"}}};
   const Block block(draft, rules, diagnostics);
   return {.keys = block.values(),
           .grouping = read_grouping(block, diagnostics),
@@ -168,6 +185,7 @@ Vertex read_component(const DraftComponent& draft, const Catalog& catalog,
   BlockRules rules{.subject = vertex.subject(), .allows_other_keys = !component.spec};
   if (component.spec) rules.keys = component.spec->options;
   std::ranges::move(common_keys(), std::back_inserter(rules.keys));
+  rules.reader_keys.emplace_back("config");
   if (draft.role != Role::spout) rules.reader_keys.emplace_back("from");
   const Block block(draft.block, rules, diagnostics);
   const Options& values = block.values();

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "topo/block.h"
 #include "topo/validation.h"
 
 namespace millrace::topo {
@@ -150,6 +151,7 @@ class Resolver {
               .grouping = input.grouping.value_or(Grouping::shuffle),
               .is_back_edge = *input.from >= position_,
               .where = input.keys.where()};
+    if (input.keys.has("custom")) edge.custom_grouping = input.keys.text("custom");
     if (!subscribed_.emplace(edge.from, edge.stream).second) {
       diagnostics_.error(edge.where,
                          fmt::format("{} reads {} twice", vertex_.subject(), source_of(edge)),
@@ -234,6 +236,7 @@ class Resolver {
     const Names key = component.options.has(option) ? component.options.list(option) : Names{};
     const std::set<std::string> allowed(key.begin(), key.end());
     const auto stray = std::ranges::find_if_not(edges_, [&](const Edge& edge) {
+      if (edge.grouping == Grouping::custom) return true;  // Only its author can tell.
       const Names used = keys_of(edge);
       return (edge.grouping == Grouping::fields || edge.grouping == Grouping::global) &&
              used == keys_of(edges_.front()) &&
@@ -252,7 +255,15 @@ class Resolver {
 
   void check_outputs() {
     const Location& where = vertex_.component.where;
+    std::set<std::string_view> names;
     for (const StreamSpec& stream : vertex_.component.outputs) {
+      check_name("stream", stream.name, where, diagnostics_);
+      if (!names.insert(stream.name).second) {
+        diagnostics_.error(
+            where,
+            fmt::format("{} declares stream {} twice", vertex_.subject(), in_quotes(stream.name)),
+            "give each its own name");
+      }
       Names fields = stream.fields;
       std::ranges::sort(fields);
       if (fields.size() > kMaxFields) {

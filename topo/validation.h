@@ -41,6 +41,11 @@ std::vector<Node> read_nodes(const Draft& draft, Diagnostics& diagnostics);
 Vertex read_component(const DraftComponent& draft, const Catalog& catalog,
                       Diagnostics& diagnostics);
 
+/// Applies the layers of `config` to the graph and the vertices, which are still in the draft's
+/// order.
+void read_config(const Draft& draft, Graph& graph, std::vector<Vertex>& vertices,
+                 Diagnostics& diagnostics);
+
 /// Resolves inputs to vertices, sorts the vertices upstream first and checks the graph's shape.
 void connect(std::vector<Vertex>& vertices, bool is_partial, Diagnostics& diagnostics);
 

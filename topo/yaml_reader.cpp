@@ -105,6 +105,7 @@ class Drafter {
 
   void read_section(std::string_view section, const YamlValue& value) {
     if (section == "config") {
+      draft_.config.where = at(value);
       std::ranges::move(block(value, "message_timeout: 30s").entries,
                         std::back_inserter(draft_.config.entries));
       return;
@@ -126,7 +127,25 @@ class Drafter {
 
   void read_component(const YamlValue& value, Role role) {
     DraftComponent component{value.key, role, block(value, "type: ...")};
-    std::erase_if(component.block.entries, [](const DraftEntry& one) { return one.key == "from"; });
+    std::erase_if(component.block.entries,
+                  [](const DraftEntry& one) { return one.key == "from" || one.key == "config"; });
+    read_inputs(value, component);
+    read_own_config(value, component);
+    draft_.components.push_back(std::move(component));
+  }
+
+  void read_own_config(const YamlValue& value, DraftComponent& component) {
+    for (const YamlValue& child : value.children) {
+      if (child.key != "config") continue;
+      if (component.config.where.line == 0) {
+        component.config = block(child, "debug: true");
+      } else {
+        report_repeat("key", child.key, at(child), component.config.where, diagnostics_);
+      }
+    }
+  }
+
+  void read_inputs(const YamlValue& value, DraftComponent& component) {
     const YamlValue* first = nullptr;
     for (const YamlValue& child : value.children) {
       if (child.key != "from") continue;
@@ -141,7 +160,6 @@ class Drafter {
         component.inputs.push_back(input(child));
       }
     }
-    draft_.components.push_back(std::move(component));
   }
 
   DraftBlock input(const YamlValue& value) {
