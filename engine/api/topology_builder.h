@@ -1,0 +1,187 @@
+// A topology in C++:
+//
+//   TopologyBuilder builder;
+//   builder.set_spout<SentenceSpout>("sentences");
+//   builder.set_bolt<SplitBolt>("split").parallelism(2).shuffle_grouping("sentences");
+//   builder.set_bolt("counts", "count").option("by", {"word"}).fields_grouping("split", {"word"});
+//   const Topology topology = builder.build("word-count");
+//
+// Mistakes are reported together when the topology is run, each with the FILE:LINE of its call.
+#pragma once
+
+#include <initializer_list>
+#include <map>
+#include <source_location>
+#include <string>
+#include <vector>
+
+#include "engine/api/component.h"
+#include "engine/api/grouping.h"
+#include "topo/draft.h"
+
+namespace millrace {
+
+using topo::Guarantee;
+using topo::IdlePolicy;
+
+/// For LocalCluster or millrace::run.
+struct Topology {
+  topo::Draft draft;
+  std::vector<ComponentType> types;
+  std::map<std::string, GroupingFactory> groupings;
+  std::map<std::string, MetricsConsumerFactory> metrics_consumers;
+  SerializerList serializers;
+  std::map<std::string, SerializerList> component_serializers;
+};
+
+/// An argument, and the place where it was written. Pass a plain value.
+template <typename T>
+struct Located {
+  template <typename From>
+    requires std::constructible_from<T, From>
+  Located(From&& from, std::source_location at = std::source_location::current())
+      : value(static_cast<T>(std::forward<From>(from))),
+        where{at.file_name(), static_cast<int>(at.line())} {}
+
+  T value;
+  Location where;
+};
+using Name = Located<std::string>;
+
+struct NodeOptions {
+  std::string address{};  // "10.0.0.1:7400".
+  std::string device{};   // Nodes without one are joined on this machine.
+  IdlePolicy idle = IdlePolicy::adaptive;
+  std::vector<unsigned> cores{};
+};
+
+/// What every component takes. A later call replaces an earlier one. It refers to its builder.
+template <typename Self>
+class ComponentDeclarer {
+ public:
+  /// Executors: groups of tasks, each on one core.
+  Self parallelism(const Located<int64_t>& count);
+  /// Instances. By default, one for each executor.
+  Self tasks(const Located<int64_t>& count);
+  Self node(const Name& name);
+  Self cores(const std::vector<unsigned>& cpus,
+             std::source_location at = std::source_location::current());
+  /// Overlays the topology's config, the class's default_config and earlier calls.
+  Self config(const Located<Config>& config);
+
+  /// An option of a type that was given by name: text, a bool, a number or a duration.
+  template <typename Scalar>
+  Self option(const Name& key, const Scalar& value) {
+    return set_text(key, Config().set(key.value, value).entries().at(key.value));
+  }
+  /// A list: `{"a", "b"}`.
+  Self option(const Name& key, std::initializer_list<Name> items);
+  Self option(const Name& key, const std::vector<std::string>& items);
+  /// A mapping: `{{"a", "x"}, {"b", "y"}}`.
+  Self option(const Name& key, std::initializer_list<std::pair<std::string, std::string>> pairs);
+  Self option(const Name& key, const Options::Pairs& pairs);
+
+ protected:
+  ComponentDeclarer(Topology& topology, size_t position)
+      : topology_(&topology), position_(position) {}
+
+  topo::DraftComponent& draft() const { return topology_->draft.components[position_]; }
+  Self set(topo::DraftEntry entry);
+  Self set_text(const Name& key, std::string_view text);
+
+  Topology* topology_;
+  size_t position_;
+};
+
+class SpoutDeclarer : public ComponentDeclarer<SpoutDeclarer> {
+ public:
+  SpoutDeclarer(Topology& topology, size_t position) : ComponentDeclarer(topology, position) {}
+};
+
+/// For a bolt or a channel. Each grouping subscribes it to one stream of the component `from`.
+class BoltDeclarer : public ComponentDeclarer<BoltDeclarer> {
+ public:
+  using Stream = std::string_view;
+  static constexpr Stream kDefault = topo::kDefaultStream;
+
+  BoltDeclarer(Topology& topology, size_t position) : ComponentDeclarer(topology, position) {}
+
+  BoltDeclarer shuffle_grouping(const Name& from, Stream stream = kDefault);
+  BoltDeclarer all_grouping(const Name& from, Stream stream = kDefault);
+  BoltDeclarer global_grouping(const Name& from, Stream stream = kDefault);
+  BoltDeclarer none_grouping(const Name& from, Stream stream = kDefault);
+  BoltDeclarer direct_grouping(const Name& from, Stream stream = kDefault);
+  BoltDeclarer local_or_shuffle_grouping(const Name& from, Stream stream = kDefault);
+  BoltDeclarer load_aware_grouping(const Name& from, Stream stream = kDefault);
+
+  BoltDeclarer fields_grouping(const Name& from, Fields fields);
+  BoltDeclarer fields_grouping(const Name& from, Stream stream, Fields fields);
+  BoltDeclarer partial_key_grouping(const Name& from, Fields fields);
+  BoltDeclarer partial_key_grouping(const Name& from, Stream stream, Fields fields);
+
+  /// `grouping` is a GroupingFactory, or a CustomGrouping that is copied to each sender.
+  template <typename Grouping>
+  BoltDeclarer custom_grouping(const Name& from, Grouping grouping) {
+    return custom_grouping(from, kDefault, std::move(grouping));
+  }
+  template <std::derived_from<CustomGrouping> Grouping>
+  BoltDeclarer custom_grouping(const Name& from, Stream stream, Grouping grouping) {
+    return custom_grouping(from, stream,
+                           [grouping] { return std::make_unique<Grouping>(grouping); });
+  }
+  BoltDeclarer custom_grouping(const Name& from, Stream stream, GroupingFactory make);
+
+ private:
+  BoltDeclarer subscribe(const Name& from, Stream stream, topo::Grouping grouping,
+                         std::optional<topo::DraftEntry> detail = {});
+};
+
+class TopologyBuilder {
+ public:
+  /// Each task is a `Class(arguments...)`. One more is made at once, to ask for its outputs, so
+  /// leave files and connections to `open` and `prepare`.
+  template <std::derived_from<Spout> Class, typename... Arguments>
+  SpoutDeclarer set_spout(const Name& name, Arguments... arguments) {
+    return set_spout(name, factory_of<Class>(std::move(arguments)...));
+  }
+  template <std::derived_from<Bolt> Class, typename... Arguments>
+  BoltDeclarer set_bolt(const Name& name, Arguments... arguments) {
+    return set_bolt(name, factory_of<Class>(std::move(arguments)...));
+  }
+
+  /// `make` is called in the same way, and by several threads at once.
+  SpoutDeclarer set_spout(const Name& name, std::function<std::unique_ptr<Spout>()> make);
+  BoltDeclarer set_bolt(const Name& name, std::function<std::unique_ptr<Bolt>()> make);
+
+  /// A built-in type, such as "lines", "count" or "file".
+  SpoutDeclarer set_spout(const Name& name, std::string_view type);
+  BoltDeclarer set_bolt(const Name& name, std::string_view type);
+  BoltDeclarer set_channel(const Name& name, std::string_view type);
+
+  TopologyBuilder& add_node(const Name& name, const NodeOptions& options = {});
+  TopologyBuilder& guarantee(const Located<Guarantee>& guarantee);
+
+  /// Each node has an instance, besides those that the config's `metrics_consumers` names.
+  template <std::derived_from<MetricsConsumer> Class, typename... Arguments>
+  TopologyBuilder& add_metrics_consumer(Arguments... arguments) {
+    return add_metrics_consumer(factory_of<Class>(std::move(arguments)...));
+  }
+  TopologyBuilder& add_metrics_consumer(MetricsConsumerFactory make);
+
+  [[nodiscard]] Topology build(const Name& name, const Config& config = {}) const;
+
+ private:
+  template <typename Class, typename... Arguments>
+  static auto factory_of(Arguments... arguments) {
+    static_assert(std::constructible_from<Class, const Arguments&...>,
+                  "the arguments go to the constructor; set executors with .parallelism(n)");
+    return [... copies = std::move(arguments)] { return std::make_unique<Class>(copies...); };
+  }
+
+  std::string type_name_for(const Name& component) const;
+  size_t add_component(const Name& name, Role role, std::string_view type);
+
+  Topology topology_;
+};
+
+}  // namespace millrace
