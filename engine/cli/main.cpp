@@ -3,11 +3,11 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "engine/cli/built_in_registry.h"
 #include "engine/cli/check.h"
 #include "engine/cli/components.h"
 #include "engine/cli/plan.h"
 #include "engine/cli/run.h"
-#include "engine/components/built_in.h"
 
 namespace millrace::cli {
 namespace {
@@ -19,13 +19,6 @@ struct Arguments {
   std::string type;
   bool markdown = false;
 };
-
-runtime::Registry built_in_registry() {
-  runtime::Registry registry;
-  for (ComponentType& type : components::built_in_components()) registry.add(std::move(type));
-  for (channel::ChannelType& type : channel::built_in_channels()) registry.add(std::move(type));
-  return registry;
-}
 
 CLI::App& add_file_verb(CLI::App& app, const std::string& name, const std::string& help,
                         Source& source) {

@@ -18,6 +18,12 @@ double per_second(uint64_t count, double seconds) {
   return seconds > 0 ? std::round(static_cast<double>(count) / seconds) : 0;
 }
 
+double seconds_of(Duration time) { return std::chrono::duration<double>(time).count(); }
+
+Json mean_microseconds(Duration sum, uint64_t count) {
+  return count == 0 ? Json() : Json(seconds_of(sum) * 1e6 / static_cast<double>(count));
+}
+
 Json latency_json(const Histogram& latency) {
   if (latency.samples() == 0) return nullptr;
   const auto microseconds = [](Duration time) { return static_cast<double>(time.count()) / 1000; };
@@ -30,21 +36,32 @@ Json latency_json(const Histogram& latency) {
           {"max", microseconds(latency.max())}};
 }
 
-Json component_json(const topo::Graph& graph, uint32_t index,
-                    const runtime::ComponentSummary& counts, double seconds) {
+Json component_json(const topo::Graph& graph, uint32_t index, const ComponentStats& counts,
+                    double seconds) {
   const topo::Component& component = graph.components[index];
   const bool is_bolt = component.spec->role == Role::bolt;
-  return {{"name", component.name},
-          {"role", name_of(component.spec->role)},
-          {"node", graph.nodes[component.node].name},
-          {"emitted", counts.emitted},
-          {"executed", counts.executed},
-          {"acked", counts.acked},
-          {"failed", counts.failed},
-          {"timed_out", counts.timed_out},
-          {"dropped", counts.dropped},
-          {"rate", per_second(is_bolt ? counts.executed : counts.emitted, seconds)},
-          {"latency_us", latency_json(counts.latency)}};
+  return {
+      {"name", component.name},
+      {"role", name_of(component.spec->role)},
+      {"node", graph.nodes[component.node].name},
+      {"emitted", counts.emitted},
+      {"transferred", counts.transferred},
+      {"executed", counts.executed},
+      {"acked", counts.acked},
+      {"failed", counts.failed},
+      {"timed_out", counts.timed_out},
+      {"unsettled", counts.unsettled},
+      {"dropped", counts.dropped},
+      {"errors", counts.errors},
+      {"last_error", counts.last_error.empty() ? Json() : Json(counts.last_error)},
+      {"execute_latency_us", mean_microseconds(counts.execute_time, is_bolt ? counts.executed : 0)},
+      {"process_latency_us", mean_microseconds(counts.process_time, is_bolt ? counts.acked : 0)},
+      {"complete_latency_us", mean_microseconds(counts.complete_time, is_bolt ? 0 : counts.acked)},
+      {"capacity", seconds > 0 ? seconds_of(counts.busiest_execute_time) / seconds : 0},
+      {"back_pressure_seconds", seconds_of(counts.back_pressure_time)},
+      {"metrics", counts.metrics},
+      {"rate", per_second(is_bolt ? counts.executed : counts.emitted, seconds)},
+      {"latency_us", latency_json(counts.latency)}};
 }
 
 // The slowest component's, since one figure should not flatter.
@@ -63,7 +80,7 @@ Json headline_latency(const Json& components) {
 
 std::string node_report(const runtime::NodeRequest& request, const runtime::NodeResult& result) {
   const runtime::Summary& summary = result.summary;
-  const double seconds = std::chrono::duration<double>(summary.elapsed).count();
+  const double seconds = seconds_of(summary.elapsed);
   Json cpus = Json::array();
   for (const topo::CorePlan& core : request.plan.cores[request.node]) cpus.push_back(core.cpu);
   Json components = Json::array();

@@ -4,5 +4,6 @@ millrace_library(runtime
           grouping.cpp in_lane.cpp jam_detector.cpp mesh.cpp node.cpp node_setup.cpp
           out_lane.cpp post_office.cpp reassembly.cpp registry.cpp spout_executor.cpp start.cpp
           summary.cpp task.cpp tracker.cpp wiring.cpp
+          debug.cpp stats.cpp watermark_plan.cpp watermarks.cpp
   PUBLIC millrace_api millrace_net
   PRIVATE TBB::tbb)

@@ -19,6 +19,22 @@ void Board::request_stop() {
   if (!stopping_.exchange(true)) wake_cores();
 }
 
+void Board::set_active(bool is_active) {
+  if (active_.exchange(is_active) != is_active) wake_cores();
+}
+
+void Board::post(MetricsBatch batch) {
+  constexpr size_t kMaxWaitingBatches = size_t{2} * topo::kMaxTasks;
+  const std::scoped_lock lock(mutex_);
+  if (metrics_.size() == kMaxWaitingBatches) metrics_.pop_front();  // A consumer has fallen behind.
+  metrics_.push_back(std::move(batch));
+}
+
+std::deque<MetricsBatch> Board::take_metrics() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(metrics_, {});
+}
+
 void Board::fail(Failure failure) {
   report([&](News& news) {
     if (!news.failure) news.failure = std::move(failure);
@@ -42,7 +58,7 @@ std::deque<Letter> Board::take_letters_to_send() {
 
 Board::News Board::await_news(Duration at_most) {
   std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, at_most, [&] { return has_news_; });
+  changed_.wait_for(lock, at_most, [&] { return has_news(); });
   has_news_ = false;
   std::deque<Letter> letters = std::exchange(news_.letters, {});
   News news = news_;

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "engine/api/metrics.h"
 #include "engine/runtime/mesh.h"
 
 namespace millrace::runtime {
@@ -52,17 +53,22 @@ class Board {
 
   Phase phase() const { return phase_.load(std::memory_order_acquire); }
   bool is_stopping() const { return stopping_.load(std::memory_order_relaxed); }
+  bool is_active() const { return active_.load(std::memory_order_relaxed); }
   bool has_letters_to_send() const { return has_outgoing_.load(std::memory_order_relaxed); }
-  /// Changes whenever any of the three above may have, so that no core sleeps through it.
+  /// Changes whenever any of the above may have, so that no core sleeps through it.
   uint64_t revision() const { return revision_.load(std::memory_order_acquire); }
 
   void advance(Phase phase);
   void request_stop();
+  void set_active(bool is_active);
   /// The first failure stands, and halts every core.
   void fail(Failure failure);
 
   void post(Letter letter);
   std::deque<Letter> take_letters_to_send();
+
+  void post(MetricsBatch batch);
+  std::deque<MetricsBatch> take_metrics();
 
   /// For cores.
   template <typename Change>
@@ -72,6 +78,7 @@ class Board {
     has_news_ = true;
     changed_.notify_one();
   }
+  bool has_news() const { return has_news_; }
   /// For the main thread: returns once something was reported, or after `at_most`. Takes the
   /// letters.
   News await_news(Duration at_most);
@@ -82,14 +89,16 @@ class Board {
   Mesh& mesh_;
   std::atomic<Phase> phase_{Phase::connecting};
   std::atomic<bool> stopping_{false};
+  std::atomic<bool> active_{true};
   std::atomic<bool> has_outgoing_{false};
   std::atomic<uint64_t> revision_{0};
 
   alignas(kCacheLineBytes) std::mutex mutex_;
   std::condition_variable changed_;
-  bool has_news_ = false;
+  std::atomic<bool> has_news_{false};
   News news_;
   std::deque<Letter> outgoing_;
+  std::deque<MetricsBatch> metrics_;
 };
 
 }  // namespace millrace::runtime

@@ -32,7 +32,8 @@ BoltExecutor::BoltExecutor(ExecutorId id, CoreSite& site, ExecutorStats& stats)
     const topo::Component& from = graph.components[graph.edges[edge].from];
     const StreamSpec& output = from.outputs[graph.edges[edge].stream];
     stream = inputs().size();
-    inputs().push_back({stream, from.name, output.name, output.fields});
+    inputs().push_back({stream, from.name, output.name, output.fields,
+                        site.node.serializers[spec().component].get()});
   }
   for (const LaneId lane : spec().inputs) {
     const InputStream& stream = inputs()[stream_of_edge.at(all_lanes[lane].edge)];
@@ -59,7 +60,22 @@ void BoltExecutor::prepare() {
     BoltTask& task =
         *tasks_.emplace_back(std::make_unique<BoltTask>(*this, id, make_bolt(), site(), stats()));
     task.bolt().prepare(task, task);
+    if (component().settings.tick > Duration::zero()) {
+      task.every(component().settings.tick, [this, &task] { send_tick(task); });
+    }
   }
+}
+
+void BoltExecutor::send_tick(BoltTask& task) {
+  if (tick_payload_.empty()) {
+    tick_stream_ = {inputs().size(), "__system", "__tick", {"rate_secs"}};
+    append_payload({std::chrono::duration<double>(component().settings.tick).count()},
+                   tick_payload_);
+  }
+  // A copy, since the core's own changes with any untracked emit.
+  const Lineage lineage = site().untracked_lineage(site().now);
+  task.execute(Tuple(tick_stream_, 0, as_bytes(tick_payload_), lineage, 0));
+  stats().execute_time += site().lap();
 }
 
 void BoltExecutor::close() {
@@ -120,6 +136,8 @@ void BoltExecutor::execute_stride(Input& input) {
   std::array<DueRun, Pacer::kMaxStride + 1> runs;
   DueRun* run = runs.data();
   *run = {lineage.due, 0};
+  lineage.executed_at = site().now;
+  uint64_t tracked = 0;
 
   for (uint32_t left = pacer_.stride(); left > 0 && !reading.cursor.done(); --left) {
     const Record record = reading.cursor.next(lineage);
@@ -144,14 +162,18 @@ void BoltExecutor::execute_stride(Input& input) {
     task.execute(Tuple(input.stream, record.header.source_task, record.payload, lineage,
                        scramble(reading.edge_counter)));
     ++run->tuples;
+    tracked += lineage.root_count != 0 ? 1 : 0;
     if (emitter().congested() || is_paused()) break;
   }
+  stats().tracked_inputs += tracked;
   account({runs.data(), run + 1});
 }
 
 void BoltExecutor::account(std::span<const DueRun> runs) {
   site().has_worked = true;
-  pacer_.account(site().lap());
+  const Duration took = site().lap();
+  pacer_.account(took);
+  stats().execute_time += took;
   for (const DueRun& run : runs) {
     if (run.tuples == 0) continue;
     stats().executed.add(run.tuples);
@@ -161,8 +183,7 @@ void BoltExecutor::account(std::span<const DueRun> runs) {
 
 void BoltExecutor::discard_late(const Lineage& lineage) {
   site().acker.fail(lineage);
-  stats().dropped.add();
-  if (stats().dropped.get() > 1) return;
+  if (++stats().dropped > 1) return;
   log::warn(
       fmt::format("untracked tuples came round the cycle to {} after its input had ended, and "
                   "are dropped; anchor them, under `guarantee: at-least-once`",
@@ -174,12 +195,29 @@ void BoltExecutor::on_marker(Input& input, const Record& record) {
   if (marker == Marker::position) {
     return on_position(input, record.header.source_task, record.payload.subspan(1));
   }
+  if (marker == Marker::watermark || marker == Marker::end) on_watermark(input, record);
+  if (marker == Marker::watermark) return;
   if (!std::exchange(input.has_drained, true)) --undrained_lanes_;
   if (marker != Marker::drain && !std::exchange(input.has_ended, true)) --unended_lanes_;
   if (marker == Marker::stop) {
     ending_kind_ = Ending::stopped;
     // A channel's readers must know of it before they find that their writer has finished.
     site().board.request_stop();
+  }
+}
+
+void BoltExecutor::on_watermark(Input& input, const Record& record) {
+  Watermarks& watermarks = emitter().watermarks();
+  if (load<Marker>(record.payload.data()) == Marker::end) {
+    watermarks.on_lane_ended(input.lane.id());
+  } else {
+    watermarks.on_marker(input.lane.id(), record.payload.subspan(1));
+  }
+  const std::optional<EventTime> time = watermarks.take_risen();
+  if (!time) return;
+  for (const auto& task : tasks_) {
+    tolerantly([&] { task->bolt().on_watermark(*time, *task); });
+    needs_flush(*task);
   }
 }
 
@@ -204,7 +242,9 @@ bool BoltExecutor::is_done(Progress progress) {
 void BoltExecutor::flush_tasks() {
   while (!unflushed_.empty() && !emitter().congested()) {
     BoltTask& task = *unflushed_.back();
-    is_flushing_ = !is_done(task.bolt().flush(task));
+    Progress progress = Progress::done;
+    tolerantly([&] { progress = task.bolt().flush(task); });
+    is_flushing_ = !is_done(progress);
     if (is_flushing_) return;
     task.set_unflushed(false);
     unflushed_.pop_back();
@@ -216,7 +256,7 @@ void BoltExecutor::wind_down() {
   if (stage_ == Stage::running) {
     stage_ = Stage::draining;
     for (const auto& task : tasks_) {
-      task->bolt().drain(*task);
+      tolerantly([&] { task->bolt().drain(*task); });
       needs_flush(*task);
     }
     site().has_worked = true;
@@ -246,7 +286,7 @@ void BoltExecutor::sweep() {
   Executor::sweep();
   for (const Input& input : lanes_) input.lane.renew_waiting(site().acker);
   if (has_ended()) return;
-  for (const auto& task : tasks_) task->bolt().renew(*task);
+  for (const auto& task : tasks_) tolerantly([&] { task->bolt().renew(*task); });
 }
 
 }  // namespace millrace::runtime

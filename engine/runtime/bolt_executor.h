@@ -62,6 +62,11 @@ class BoltExecutor final : public Executor {
   void account(std::span<const DueRun> runs);
   void discard_late(const Lineage& lineage);
   void on_marker(Input& input, const Record& record);
+  void on_watermark(Input& input, const Record& record);
+  void send_tick(BoltTask& task);
+  bool has_reason_for_silence() const override {
+    return first_ready_ != nullptr || emitter().congested();
+  }
   void on_position(Input& input, TaskId source, Bytes position);
   void set_mid_batch(Input& input, bool is_mid_batch);
   void needs_flush(BoltTask& task) {
@@ -89,6 +94,8 @@ class BoltExecutor final : public Executor {
   Ending ending_kind_ = Ending::end_of_input;
   size_t finished_tasks_ = 0;
 
+  InputStream tick_stream_;
+  std::string tick_payload_;
   std::optional<JamDetector> jam_detector_;
   channel::ChannelWriter* writer_ = nullptr;
   std::optional<ChannelNotes> notes_;

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "engine/api/bolt.h"
+#include "engine/runtime/debug.h"
 #include "engine/runtime/task.h"
 
 namespace millrace::runtime {
@@ -16,17 +17,17 @@ class BoltTask final : public Task, public Collector {
         bolt_(std::move(bolt)),
         emitter_(executor.emitter()),
         site_(site),
-        stats_(stats) {}
+        stats_(stats) {
+    serializers_ = serializers();
+  }
 
   Bolt& bolt() { return *bolt_; }
 
   /// An exception that a replay may cure fails the tuple. Any other is let through.
   void execute(const Tuple& input) {
-    try {
-      bolt_->execute(input, *this);
-    } catch (...) {
-      on_exception(input);
-    }
+    if (is_debugging()) [[unlikely]]
+      log_input(*this, "executes", input);
+    if (!executor().tolerantly([&] { bolt_->execute(input, *this); })) fail(input);
   }
 
   /// Returns whether it was already waiting for a flush.
@@ -37,19 +38,21 @@ class BoltTask final : public Task, public Collector {
   void fail(const Tuple& input) override;
   void fail(Receipts& receipts) override;
   void reset_timeout(const Receipts& receipts) override;
+  void reset_timeout(const Tuple& input) override { site_.acker.renew(input.lineage()); }
+  void report_error(std::string_view message) override { executor().report_error(message); }
   bool congested() const override { return emitter_.congested(); }
 
  private:
-  void send(const Lineage* anchor, Values values, Route route) override;
+  TaskIds send(const Lineage* anchor, Values values, Route route) override;
+  TaskIds send_joined(std::span<const Lineage* const> anchors, Values values, Route route) override;
   void send_ack(const Tuple& input) override;
-  void on_exception(const Tuple& input);
 
   std::unique_ptr<Bolt> bolt_;
   Emitter& emitter_;
   CoreSite& site_;
   ExecutorStats& stats_;
   bool is_unflushed_ = false;
-  Instant next_warning_{};
+  std::vector<RootId> joined_roots_;
 };
 
 }  // namespace millrace::runtime

@@ -31,12 +31,13 @@ Target& present(Target* target) {
 
 }  // namespace
 
-Core::Core(const CoreKit& kit)
+Core::Core(const CoreKit& kit, FlowGraph& graph)
     : kit_(kit),
       courier_(address_of(kit), kit.mesh, kit.node.plan.cores[kit.node.node], kit.local_pool,
                kit.endpoint, *this),
       site_{kit.node, kit.board, courier_, kit.io},
-      idler_(kit.node.plan.cores[kit.node.node][kit.index], kit.has_housekeeping_cpu) {
+      idler_(kit.node.plan.cores[kit.node.node][kit.index], kit.has_housekeeping_cpu),
+      graph_(graph) {
   if (kit.index == 0 && kit.endpoint != nullptr) post_office_.emplace(kit.board, *kit.endpoint);
 }
 
@@ -59,27 +60,43 @@ void Core::reporting_failure(Step step) {
   }
 }
 
-void Core::run(FlowGraph& graph) {
-  graph_ = &graph;
+void Core::run() {
   while (phase_ != Phase::exiting) {
-    reporting_failure([&] {
-      while (phase_ != Phase::exiting) turn();
-    });
+    const uint64_t revision = kit_.board.revision();
+    if (take_turn()) {
+      idler_.on_work(site_.now);
+    } else {
+      reporting_failure([&] { rest(revision); });
+    }
   }
+  close();
+}
+
+void Core::close() {
   kit_.io.shut_down();
+  site_.now = kit_.node.read_clock();
   for (const auto& executor : executors_) {
-    reporting_failure([&] { executor->guarded([&] { executor->close(); }); });
+    reporting_failure([&] {
+      // First, since a gauge may read what `cleanup` frees.
+      executor->guarded([&] { executor->collect_metrics(); });
+      executor->guarded([&] { executor->close(); });
+    });
+    executor->sum_up_errors();
   }
 }
 
+bool Core::take_turn() {
+  site_.has_worked = site_.must_poll = false;
+  site_.wake_time = kNever;
+  reporting_failure([&] { turn(); });
+  return site_.has_worked;
+}
+
 void Core::turn() {
-  const uint64_t revision = kit_.board.revision();
   const Phase previous = std::exchange(phase_, kit_.board.phase());
   if (phase_ == Phase::halted && previous != Phase::halted) kit_.io.shut_down();
   if (phase_ == Phase::preparing && !is_prepared_) prepare();
-  site_.now = Clock::now();
-  site_.has_worked = site_.must_poll = false;
-  site_.wake_time = kNever;
+  site_.now = kit_.node.read_clock();
 
   if (phase_ < Phase::halted && kit_.io.poll() > 0) {
     site_.has_worked = true;
@@ -89,18 +106,12 @@ void Core::turn() {
   if (phase_ == Phase::running) run_executors();
   if (post_office_ && post_office_->send()) site_.has_worked = true;
   if (courier_.flush(site_.now)) site_.has_worked = true;
-
-  if (site_.has_worked) {
-    idler_.on_work(site_.now);
-  } else {
-    rest(revision);
-  }
 }
 
 void Core::prepare() {
   is_prepared_ = true;
   const Wiring& wiring = kit_.node.wiring;
-  site_.now = Clock::now();
+  site_.now = kit_.node.read_clock();
   courier_.set_directory(kit_.node.directory);
   executor_by_id_.resize(wiring.executors.size());
   inlets_.resize(wiring.lanes.size());
@@ -118,6 +129,8 @@ void Core::prepare() {
     executor.guarded([&] { executor.prepare(); });
   }
   if (kit_.node.is_tracked()) next_sweep_ = site_.now;
+  const topo::Settings& settings = kit_.node.graph.settings;
+  if (!settings.metrics_consumers.empty()) next_metrics_ = site_.now + settings.metrics_interval;
   kit_.board.report([](Board::News& news) { ++news.prepared_cores; });
 }
 
@@ -125,7 +138,7 @@ void Core::add_bolt_executor(ExecutorId id) {
   auto made = std::make_unique<BoltExecutor>(id, site_, kit_.stats.at(id));
   BoltExecutor& executor = *made;
   executors_.push_back(std::move(made));
-  const size_t graph_node = graph_->add_node([this, &executor](const Delivery& delivery) {
+  const size_t graph_node = graph_.add_node([this, &executor](const Delivery& delivery) {
     executor.guarded([&] { executor.on_frame(*inlets_[delivery.lane].input, delivery.frame); });
   });
   auto input = executor.lanes().begin();
@@ -138,11 +151,17 @@ void Core::add_bolt_executor(ExecutorId id) {
 void Core::run_executors() {
   for (const auto& executor : executors_) {
     executor->guarded([&] { executor->take_turn(); });
+    executor->end_turn();
     if (executor->emitter().flush()) site_.has_worked = true;
+    executor->time_back_pressure();
     if (courier_.deliver_own_frames()) site_.has_worked = true;
   }
   if (site_.now >= next_sweep_) sweep();
-  site_.wake_at(next_sweep_);
+  if (site_.now >= next_metrics_) {
+    next_metrics_ = site_.now + kit_.node.graph.settings.metrics_interval;
+    collect_metrics();
+  }
+  site_.wake_at(std::min(next_sweep_, next_metrics_));
   site_.acker.flush();
   if (finished_executors_ < executors_.size()) report_if_finished();
 }
@@ -150,6 +169,10 @@ void Core::run_executors() {
 void Core::sweep() {
   next_sweep_ = site_.now + kit_.node.graph.settings.message_timeout / kSweepsPerTimeout;
   for (const auto& executor : executors_) executor->guarded([&] { executor->sweep(); });
+}
+
+void Core::collect_metrics() {
+  for (const auto& executor : executors_) executor->guarded([&] { executor->collect_metrics(); });
 }
 
 void Core::report_if_finished() {
@@ -181,7 +204,7 @@ void Core::rest(uint64_t revision) {
 
 void Core::on_frame(LaneId lane, Frame* frame) {
   if (phase_ >= Phase::halted) return refused_.push(frame);
-  graph_->put(inlets_[lane].graph_node, {lane, frame});
+  graph_.put(inlets_[lane].graph_node, {lane, frame});
 }
 
 void Core::on_packet(net::CoreAddress from, FramePtr frame) {

@@ -29,11 +29,20 @@ struct CoreKit {
 /// The loop of one pinned thread: poll, run what arrived to completion, flush.
 class Core final : private Addressee {
  public:
-  explicit Core(const CoreKit& kit);
+  Core(const CoreKit& kit, FlowGraph& graph);
 
-  /// Returns at Phase::exiting, with its I/O shut down and its tasks closed. Trouble goes to the
-  /// board.
-  void run(FlowGraph& graph);
+  /// Takes turns and rests until Phase::exiting, then closes. Trouble goes to the board.
+  void run();
+
+  // For a caller that drives the core itself.
+  /// Returns whether it did anything.
+  bool take_turn();
+  /// What the last turn found: when there is work next, and whether it may come unannounced.
+  Instant wake_time() const { return site_.wake_time; }
+  bool must_poll() const { return site_.must_poll; }
+  void collect_metrics();
+  /// Shuts its I/O down and closes its tasks.
+  void close();
 
  private:
   struct Inlet {
@@ -61,8 +70,8 @@ class Core final : private Addressee {
   Courier courier_;
   CoreSite site_;
   Idler idler_;
+  FlowGraph& graph_;
   std::optional<PostOffice> post_office_;
-  FlowGraph* graph_ = nullptr;
   Phase phase_ = Phase::connecting;
 
   std::vector<std::unique_ptr<Executor>> executors_;  // Upstream first.
@@ -71,6 +80,7 @@ class Core final : private Addressee {
   std::vector<OutLane*> outlets_;  // By lane.
   FrameQueue refused_;             // Came after the halt. They belong to other cores' pools.
   Instant next_sweep_ = kNever;
+  Instant next_metrics_ = kNever;
   size_t finished_executors_ = 0;
   bool is_prepared_ = false;
 };

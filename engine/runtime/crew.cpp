@@ -71,8 +71,11 @@ void Crew::dismiss() {
 void Crew::work(uint32_t index) {
   Equipment equipment;
   try {
-    equip(index, equipment);
-    FlowGraph::run([&](FlowGraph& graph) { equipment.core->run(graph); });
+    const CoreKit kit = equip(index, equipment);
+    FlowGraph::run([&](FlowGraph& graph) {
+      equipment.core = std::make_unique<Core>(kit, graph);
+      equipment.core->run();
+    });
   } catch (const std::exception& error) {
     place_.board.fail({fmt::format("{}: {}", place_.node.graph.file, error.what())});
   }
@@ -85,7 +88,7 @@ void Crew::work(uint32_t index) {
 }
 
 // Pinned first, so that all that follows is near the CPU and DPDK records the right mask.
-void Crew::equip(uint32_t index, Equipment& equipment) {
+CoreKit Crew::equip(uint32_t index, Equipment& equipment) {
   const topo::CorePlan& plan = cores_[index];
   place_.machine.pin_this_thread(plan.cpu);
   pthread_setname_np(pthread_self(), fmt::format("core-{}", plan.cpu).c_str());
@@ -99,9 +102,9 @@ void Crew::equip(uint32_t index, Equipment& equipment) {
   equipment.reactor = net::make_reactor(place_.mesh.doorbell(index),
                                         spare.empty() ? cpus_in_mask(place_.machine) : spare);
   FramePool& pool = equipment.endpoint ? equipment.endpoint->local_pool() : *pools_[index];
-  equipment.core = std::make_unique<Core>(
-      CoreKit{place_.node, index, place_.board, place_.mesh, pool, equipment.endpoint.get(),
-              *equipment.reactor, !spare.empty(), place_.stats});
+  return {place_.node,        index,          place_.board,
+          place_.mesh,        pool,           equipment.endpoint.get(),
+          *equipment.reactor, !spare.empty(), place_.stats};
 }
 
 }  // namespace millrace::runtime

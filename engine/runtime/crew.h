@@ -13,6 +13,8 @@
 
 namespace millrace::runtime {
 
+struct CoreKit;
+
 /// A node's pinned threads, from their start to their exit.
 class Crew {
  public:
@@ -39,7 +41,7 @@ class Crew {
   struct Equipment;
 
   void work(uint32_t index);
-  void equip(uint32_t index, Equipment& equipment);
+  CoreKit equip(uint32_t index, Equipment& equipment);
 
   Workplace place_;
   const std::vector<topo::CorePlan>& cores_;

@@ -7,22 +7,34 @@
 #include "engine/api/collector.h"
 #include "engine/runtime/grouping.h"
 #include "engine/runtime/out_lane.h"
+#include "engine/runtime/site.h"
+#include "engine/runtime/watermarks.h"
 
 namespace millrace::runtime {
+
+class MisuseError : public std::invalid_argument {
+ public:
+  using std::invalid_argument::invalid_argument;
+};
 
 /// Routes one executor's tuples: from a stream, through each subscriber's grouping, into lanes.
 class Emitter {
  public:
-  Emitter(ExecutorId id, const topo::Graph& graph, const Wiring& wiring, Courier& courier,
-          ExecutorStats& stats, uint64_t seed);
+  Emitter(ExecutorId id, const NodeSite& node, Courier& courier, ExecutorStats& stats);
   Emitter(const Emitter&) = delete;
   Emitter& operator=(const Emitter&) = delete;
   ~Emitter() = default;
 
   /// Returns the XOR of the new tuples' edge ids if they are tracked. Throws, having sent nothing,
-  /// LimitError for a tuple past the limits and std::invalid_argument for one that breaks its
+  /// LimitError for a tuple past the limits and MisuseError for one that breaks its
   /// stream's declaration.
   uint64_t emit(const Lineage& lineage, TaskId source, Values values, Route route);
+  /// Of the last emit.
+  TaskIds receivers() const { return {receivers_.data(), receiver_count_}; }
+  bool is_read(StreamId stream) const {
+    return !streams_.at(static_cast<size_t>(stream)).subscribers.empty();
+  }
+  Watermarks& watermarks() { return *watermarks_; }
 
   /// Goes on every lane but those that close a cycle.
   void broadcast(Marker marker);
@@ -42,11 +54,14 @@ class Emitter {
     topo::Range tasks;
     TaskPicker picker;
     std::vector<OutLane*> lane_of_task{};
+    std::unique_ptr<CustomGrouping> custom{};
+    std::vector<TaskId> chosen{};
   };
   struct Stream {
     const topo::StreamSpec* spec;
     size_t field_count;
     std::vector<Subscriber> subscribers{};
+    bool needs_preparing = false;  // For a custom grouping or a watermark.
   };
   struct Emission {
     const Lineage& lineage;
@@ -59,13 +74,19 @@ class Emitter {
 
   Stream& checked_stream(Values values, Route route);
   [[noreturn]] void throw_misuse(Values values, Route route) const;
-  static void deliver(Emission& emission, const Subscriber& subscriber, uint32_t position);
+  void subscribe(const topo::Edge& edge, const NodeSite& node, ExecutorId id);
+  void prepare_emit(Stream& stream, TaskId source, Values values, Route route);
+  void deliver(Emission& emission, const Subscriber& subscriber, uint32_t position);
+  void deliver_otherwise(Emission& emission, Subscriber& subscriber, TaskId direct_task);
 
   Outlet outlet_;
   std::deque<OutLane> lanes_;
   std::vector<OutLane*> forward_lanes_;
   OutLane* position_lane_ = nullptr;
   std::vector<Stream> streams_;
+  std::optional<Watermarks> watermarks_;
+  std::vector<TaskId> receivers_;  // As long as the most that one emit can have.
+  size_t receiver_count_ = 0;
 };
 
 }  // namespace millrace::runtime

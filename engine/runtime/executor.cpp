@@ -2,7 +2,29 @@
 
 #include <fmt/core.h>
 
+#include "alloc/log.h"
+#include "engine/runtime/task.h"
+
 namespace millrace::runtime {
+namespace {
+
+constexpr uint32_t kErrorsLoggedInWindow = 5;
+constexpr Duration kErrorWindow = std::chrono::seconds(10);
+constexpr size_t kMaxErrorBytes = 1000;
+
+template <typename Kind>
+bool is_a(const std::exception& error) {
+  return dynamic_cast<const Kind*>(&error) != nullptr;
+}
+
+// It may quote a tuple, which must not break the log's lines or drive a terminal.
+std::string as_one_line(std::string_view message) {
+  std::string line(message.substr(0, kMaxErrorBytes));
+  std::ranges::replace_if(line, [](unsigned char each) { return each < ' ' || each == 0x7f; }, ' ');
+  return line;
+}
+
+}  // namespace
 
 Executor::Executor(ExecutorId id, CoreSite& site, ExecutorStats& stats)
     : id_(id),
@@ -10,7 +32,12 @@ Executor::Executor(ExecutorId id, CoreSite& site, ExecutorStats& stats)
       component_(site.node.graph.components[spec_.component]),
       site_(site),
       stats_(stats),
-      emitter_(id, site.node.graph, site.node.wiring, site.courier, stats, site.node.seed) {}
+      emitter_(id, site.node, site.courier, stats),
+      config_(Config(site.node.graph.config).overlay(Config(component_.config))),
+      collected_at_(site.now) {
+  if (!site.node.graph.settings.metrics_consumers.empty())
+    collected_ = std::make_unique<ComponentStats>();
+}
 
 void Executor::sweep() {
   for (const OutLane& lane : emitter_.lanes()) lane.renew_unsent(site_.acker);
@@ -29,25 +56,80 @@ void Executor::run_due_ticks() {
     if (tick.next <= site_.now) {
       // Ticks that were missed are not made up for, and the rest keep their phase.
       tick.next += tick.period * ((site_.now - tick.next) / tick.period + 1);
-      tick.run();
+      tolerantly(std::ref(tick.run));
       after_tick(*tick.task);
     }
     next_tick_ = std::min(next_tick_, tick.next);
   }
 }
 
+void Executor::report_error(std::string_view message) {
+  ++stats_.errors;
+  stats_.last_error = as_one_line(message);
+  if (site_.now >= error_window_end_) {
+    error_window_end_ = site_.now + kErrorWindow;
+    errors_in_window_ = 0;
+  }
+  if (errors_in_window_ == kErrorsLoggedInWindow) {
+    ++unlogged_errors_;
+    return;
+  }
+  ++errors_in_window_;
+  log::warn(fmt::format("in {}: {}", in_quotes(component_.name), stats_.last_error));
+}
+
+void Executor::sum_up_errors() const {
+  if (unlogged_errors_ == 0) return;
+  log::warn(fmt::format("in {}: {} errors in all, of which the last was: {}",
+                        in_quotes(component_.name), stats_.errors, stats_.last_error));
+}
+
+void Executor::report_current_exception() {
+  try {
+    throw;
+  } catch (const FailTuple&) {
+    return;
+  } catch (const std::exception& error) {
+    // A spout's broken emit belongs to no tuple that could be failed, and would come again for
+    // ever.
+    const bool is_fatal = is_a<FatalError>(error) || is_a<ProtocolError>(error) ||
+                          is_a<LimitError>(error) || is_a<std::bad_alloc>(error) ||
+                          (spec_.is_source() && is_a<MisuseError>(error));
+    if (is_fatal) throw;
+    report_error(error.what());
+  } catch (...) {
+    report_error("it threw something that is no std::exception");
+  }
+}
+
+void Executor::collect_metrics() {
+  const Duration interval = site_.now - std::exchange(collected_at_, site_.now);
+  for (Task* const task : all_tasks_) {
+    MetricPoints points;
+    tolerantly([&] { points = task->metrics().collect(); });
+    stats_.remember(points);
+    if (!collected_ || points.empty()) continue;
+    site_.board.post(
+        MetricsBatch{component_.name, {task->task_id(), 1}, interval, std::move(points)});
+  }
+  if (!collected_) return;
+  ComponentStats now;
+  stats_.add_to(now, spec_.is_source());
+  site_.board.post(MetricsBatch{component_.name, spec_.tasks, interval,
+                                points_between(*collected_, now, interval, spec_.is_source()),
+                                now.errors > collected_->errors ? now.last_error : ""});
+  *collected_ = std::move(now);
+}
+
 void Executor::rethrow_located() const {
   const std::string name = in_quotes(component_.name);
   try {
-    throw;
-  } catch (const FatalError&) {
-    throw;
-  } catch (const ProtocolError&) {
     throw;
   } catch (const LimitError& error) {
     throw FatalError(component_.where, fmt::format("in {}, {}", name, error.what()),
                      "split the data into smaller tuples");
   } catch (const std::exception& error) {
+    if (is_a<FatalError>(error) || is_a<ProtocolError>(error)) throw;
     throw FatalError(component_.where, fmt::format("{} failed: {}", name, error.what()),
                      "correct the component or its input, and run again");
   }

@@ -31,6 +31,7 @@ class Executor {
   bool is_finished() const { return ending_.has_value() && emitter_.is_flushed(); }
   bool was_cut_short() const { return ending_ == Marker::stop; }
   Emitter& emitter() { return emitter_; }
+  const Emitter& emitter() const { return emitter_; }
 
   /// Runs `step`. An exception that names no place in the topology gets this component's.
   template <typename Step>
@@ -41,6 +42,37 @@ class Executor {
       rethrow_located();
     }
   }
+
+  /// Runs user code. An exception that the run can outlive is reported, and false is returned.
+  template <typename Step>
+  bool tolerantly(Step step) {
+    try {
+      step();
+      return true;
+    } catch (...) {
+      report_current_exception();
+      return false;
+    }
+  }
+  /// From a catch block. Rethrows what must end the run.
+  void report_current_exception();
+  void report_error(std::string_view message);
+
+  /// Call it after the turn, and before the emitter is flushed.
+  void end_turn() {
+    if (!has_ended() && emitter_.watermarks().has_origins()) {
+      site_.wake_at(emitter_.watermarks().end_turn(site_.now, has_reason_for_silence()));
+    }
+  }
+  /// Call it after the emitter is flushed.
+  void time_back_pressure() {
+    if (held_back_since_ != kNever) stats_.back_pressure_time += site_.now - held_back_since_;
+    held_back_since_ = emitter_.congested() || is_paused() ? site_.now : kNever;
+  }
+  /// Ends an interval of its own metrics, and of its tasks'.
+  void collect_metrics();
+  /// Tells of the errors that were too many to log.
+  void sum_up_errors() const;
 
  protected:
   friend class Task;
@@ -60,6 +92,8 @@ class Executor {
     if (next_tick_ <= site_.now) run_due_ticks();
     site_.wake_at(next_tick_);
   }
+  /// Whether it has more to emit, though it may have emitted nothing for a while.
+  virtual bool has_reason_for_silence() const = 0;
   virtual void after_tick(Task& /*task*/) {}
   /// Sends `end` or `stop`, after which it emits nothing.
   void end_with(Marker marker);
@@ -86,6 +120,15 @@ class Executor {
   std::deque<Tick> ticks_;  // A tick may add another while it runs.
   Instant next_tick_ = kNever;
   std::optional<Marker> ending_;
+
+  Config config_;
+  std::vector<Task*> all_tasks_;
+  Instant held_back_since_ = kNever;
+  Instant collected_at_;
+  std::unique_ptr<ComponentStats> collected_;  // Only with a consumer.
+  Instant error_window_end_{};
+  uint32_t errors_in_window_ = 0;
+  uint64_t unlogged_errors_ = 0;
 };
 
 }  // namespace millrace::runtime

@@ -24,6 +24,8 @@ class FlowGraph {
   /// no TBB worker ever runs a node.
   static void run(const std::function<void(FlowGraph&)>& work);
 
+  /// In the calling thread's own arena.
+  FlowGraph();
   FlowGraph(const FlowGraph&) = delete;
   FlowGraph& operator=(const FlowGraph&) = delete;
   ~FlowGraph();
@@ -34,7 +36,6 @@ class FlowGraph {
 
  private:
   struct State;
-  FlowGraph();
 
   std::unique_ptr<State> state_;
 };

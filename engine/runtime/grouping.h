@@ -9,8 +9,8 @@
 
 namespace millrace::runtime {
 
-/// Picks one of a subscriber's tasks, by position, for one sending executor. `all` and `direct`
-/// pick nothing, and are the emitter's.
+/// Picks one of a subscriber's tasks, by position, for one sending executor. `all`, `direct`
+/// and `custom` are the emitter's, and so is the choice between the two picks of `load-aware`.
 class TaskPicker {
  public:
   /// Senders with different seeds start their rounds at different tasks.
@@ -19,6 +19,11 @@ class TaskPicker {
   uint32_t pick(Values values) {
     if (grouping_ == topo::Grouping::fields) return scale(key_hash(values));
     return pick_other(values);
+  }
+  /// At random. With one task, that one.
+  uint32_t pick_other_than(uint32_t task) {
+    if (task_count_ == 1) return task;
+    return (task + 1 + static_cast<uint32_t>(scramble(++dice_) % (task_count_ - 1))) % task_count_;
   }
 
  private:
@@ -38,6 +43,7 @@ class TaskPicker {
   uint32_t task_count_;
   std::vector<uint32_t> key_fields_;
   uint64_t counter_;
+  uint64_t dice_ = 0;
   std::vector<uint64_t> sent_;  // By task, for partial-key.
 };
 

@@ -41,7 +41,7 @@ class Idler {
   static constexpr Duration kYieldInterval = std::chrono::microseconds(20);
   static constexpr Duration kSpin = std::chrono::microseconds(100);
   static constexpr Duration kMinPoll = std::chrono::microseconds(20);
-  static constexpr Duration kMaxPoll = std::chrono::milliseconds(2);
+  static constexpr Duration kMaxPoll = std::chrono::milliseconds(4);
   static constexpr Duration kMaxSleep = std::chrono::seconds(1);
 
   bool never_sleeps_;

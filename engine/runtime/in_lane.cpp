@@ -6,6 +6,7 @@ InLane::InLane(LaneId id, const LaneSpec& spec, const LaneShape& shape, Courier&
                ExecutorStats& stats)
     : id_(id),
       window_(spec.window),
+      grant_step_(spec.reports_load ? 1 : std::max(spec.window / 4, 1U)),
       shape_(shape),
       courier_(courier),
       sender_(courier.peer_of(spec.from)),
@@ -52,7 +53,7 @@ void InLane::finish_frame() {
 // The sender is never short of more than a quarter of its window, and most packets need no reply.
 void InLane::grant(uint64_t consumed) {
   consumed_ = consumed;
-  if (consumed_ - granted_ < window_ / 4) return;
+  if (consumed_ - granted_ < grant_step_) return;
   granted_ = consumed_;
   courier_.post(sender_, {.kind = ControlKind::credit, .target = id_, .subject = granted_});
 }

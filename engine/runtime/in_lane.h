@@ -19,6 +19,7 @@ class InLane {
   FramePtr admit(uint16_t from_node, FramePtr packet);
   void push(Frame* frame);
 
+  LaneId id() const { return id_; }
   bool empty() const { return inbox_.empty(); }
   /// Call it once the cursor is done with the first frame.
   void finish_frame();
@@ -39,6 +40,7 @@ class InLane {
   Reading reading_;
   LaneId id_;
   uint32_t window_;
+  uint32_t grant_step_;
   LaneShape shape_;
   Courier& courier_;
   Peer& sender_;

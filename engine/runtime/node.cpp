@@ -44,11 +44,13 @@ class NodeRun {
     result_.outcome = Outcome::refused;
     try {
       configure_components(request_, site_);
+      consumers_ = make_metrics_consumers(request_);
       result_.outcome = Outcome::failed;
       open_channels(request_, site_);
       network_ = open_network(request_, mesh_);
       run_cores();
-      close_channels();
+      if (has_run_ && result_.outcome != Outcome::failed)
+        close_channels(site_, result_.outcome == Outcome::finished);
     } catch (const std::exception& error) {
       if (result_.outcome != Outcome::refused) result_.outcome = Outcome::failed;
       result_.error = error.what();
@@ -65,6 +67,7 @@ class NodeRun {
     if (failure && !failure->peer) conference_.tell_all(Kind::failed, failure->message);
     conference_.adjourn();
     crew.dismiss();
+    deliver(board_.take_metrics(), consumers_);
     result_.summary.link = crew.link_counters();
     if (network_) result_.summary.dpdk_memory_bytes = network_->memory_bytes();
 
@@ -176,15 +179,8 @@ class NodeRun {
     return was_cut_short || any_said(Kind::stopped) ? Outcome::stopped : Outcome::finished;
   }
 
-  void close_channels() {
-    if (!has_run_ || result_.outcome == Outcome::failed) return;
-    for (const auto& [index, channel] : site_.channels) {
-      if (result_.outcome == Outcome::stopped) channel->store_on_close(kRunKey, kStoppedCleanly);
-      channel->close(result_.outcome == Outcome::finished);
-    }
-  }
-
   void watch() {
+    deliver(board_.take_metrics(), consumers_);
     if (request_.watch(totals_of(site_.wiring, stats_))) board_.request_stop();
     if (!board_.is_stopping()) return;
     const Duration timeout = request_.graph.settings.stop_timeout;
@@ -211,6 +207,7 @@ class NodeRun {
   Conference conference_;
   std::map<ExecutorId, ExecutorStats> stats_;
   std::unique_ptr<net::Network> network_;
+  std::vector<std::unique_ptr<MetricsConsumer>> consumers_;
   Instant stop_deadline_ = kNever;
   bool has_told_of_wait_ = false;
   bool has_run_ = false;

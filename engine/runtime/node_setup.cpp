@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "alloc/log.h"
+
 namespace millrace::runtime {
 namespace {
 
@@ -33,10 +35,12 @@ std::string clock_identity() {
 }  // namespace
 
 void configure_components(const NodeRequest& request, NodeSite& site) {
+  site.groupings = request.registry.groupings();
+  site.serializers.resize(request.graph.components.size());
   for (uint32_t index = 0; index < request.graph.components.size(); ++index) {
     const topo::Component& component = request.graph.components[index];
     if (component.node != request.node || component.spec->role == Role::channel) continue;
-    site.factories.emplace(index, request.registry.configure(component));
+    site.factories.emplace(index, request.registry.type_of(component).configure(component.options));
   }
 }
 
@@ -52,6 +56,36 @@ void open_channels(const NodeRequest& request, NodeSite& site) {
         .numa_node = request.plan.cores[request.node][core_of(executor, request.plan)].numa_node,
         .fresh = request.fresh};
     site.channels.emplace(executor.component, request.registry.open(component, setup));
+  }
+}
+
+void close_channels(const NodeSite& site, bool has_finished) {
+  for (const auto& [index, channel] : site.channels) {
+    if (!has_finished) channel->store_on_close(kRunKey, kStoppedCleanly);
+    channel->close(has_finished);
+  }
+}
+
+std::vector<std::unique_ptr<MetricsConsumer>> make_metrics_consumers(const NodeRequest& request) {
+  std::vector<std::unique_ptr<MetricsConsumer>> consumers;
+  consumers.reserve(request.graph.settings.metrics_consumers.size());
+  for (const std::string& name : request.graph.settings.metrics_consumers) {
+    consumers.push_back(request.registry.metrics_consumers().at(name)());
+  }
+  return consumers;
+}
+
+void deliver(const std::deque<MetricsBatch>& batches,
+             const std::vector<std::unique_ptr<MetricsConsumer>>& consumers) {
+  for (const MetricsBatch& batch : batches) {
+    for (const auto& consumer : consumers) {
+      try {
+        consumer->consume(batch);
+      } catch (const std::exception& error) {
+        log::warn_once("metrics consumer",
+                       fmt::format("a metrics consumer failed: {}", error.what()));
+      }
+    }
   }
 }
 

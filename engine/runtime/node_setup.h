@@ -13,6 +13,16 @@ void configure_components(const NodeRequest& request, NodeSite& site);
 
 void open_channels(const NodeRequest& request, NodeSite& site);
 
+/// After a clean stop or, with `has_finished`, the end of the run.
+void close_channels(const NodeSite& site, bool has_finished);
+
+/// What the topology's config asks for.
+std::vector<std::unique_ptr<MetricsConsumer>> make_metrics_consumers(const NodeRequest& request);
+
+/// Hands each batch to each consumer. A consumer that throws gets a warning.
+void deliver(const std::deque<MetricsBatch>& batches,
+             const std::vector<std::unique_ptr<MetricsConsumer>>& consumers);
+
 /// Null for a node with no peers.
 std::unique_ptr<net::Network> open_network(const NodeRequest& request, const Mesh& mesh);
 

@@ -15,7 +15,8 @@ OutLane::OutLane(LaneId id, const LaneSpec& spec, Outlet& outlet, uint64_t edge_
       window_(spec.window),
       outlet_(outlet),
       peer_(outlet.courier.peer_of(spec.to)),
-      pool_(outlet.courier.pool_for(peer_)) {}
+      pool_(outlet.courier.pool_for(peer_)),
+      seeds_sent_(spec.reports_load ? spec.window : 0) {}
 
 std::byte* OutLane::begin_traced_tuple(const Lineage& lineage, RecordHeader header) {
   std::byte* const record =
@@ -103,7 +104,10 @@ bool OutLane::try_send_fragment() {
   const Frame& whole = *parked_.front();
   const Bytes rest = whole.bytes().subspan(fragmented_bytes_);
   const Bytes piece = rest.first(std::min(rest.size(), packet->capacity - sizeof(Envelope)));
-  const Envelope envelope{.kind = FrameKind::fragment, .lane = id_, .whole_bytes = whole.size};
+  const Envelope envelope{.kind = FrameKind::fragment,
+                          .lane = id_,
+                          .whole_bytes = whole.size,
+                          .edge_seed = envelope_of(whole).edge_seed};
   std::memcpy(store(packet->data, envelope), piece.data(), piece.size());
   packet->size = static_cast<uint32_t>(sizeof(Envelope) + piece.size());
   outlet_.stats.fragment_copies.add();
@@ -119,9 +123,19 @@ bool OutLane::try_send_fragment() {
 }
 
 void OutLane::send(Frame* frame, uint64_t credits) {
+  for (uint64_t at = sent_; at < sent_ + credits && !seeds_sent_.empty(); ++at) {
+    seeds_sent_[at % window_] = envelope_of(*frame).edge_seed;
+  }
   sent_ += credits;
   ++outlet_.frames_sent;
   outlet_.courier.send(peer_, id_, frame);
+}
+
+// The edge counter counts tuples, and each frame starts with its value then.
+uint64_t OutLane::backlog() const {
+  if (consumed_ < sent_) return edge_counter_ - seeds_sent_[consumed_ % window_];
+  const Frame* const oldest = parked_.empty() ? open_.get() : parked_.front();
+  return oldest == nullptr ? 0 : edge_counter_ - envelope_of(*oldest).edge_seed;
 }
 
 void OutLane::on_credit(uint64_t consumed) {

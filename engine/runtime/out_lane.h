@@ -52,6 +52,9 @@ class OutLane {
   /// Returns whether all has left.
   bool flush();
 
+  /// Tuples in frames that are not known to be executed. Only for a lane that reports load.
+  uint64_t backlog() const;
+
   void on_returned(FramePtr frame) { consumed_ += credits_for(*frame); }
   void on_credit(uint64_t consumed);
   void renew_unsent(Acker& acker) const;
@@ -84,8 +87,9 @@ class OutLane {
   FrameQueue parked_;
   uint64_t sent_ = 0;
   uint64_t consumed_ = 0;
-  uint32_t fragmented_bytes_ = 0;  // Of the first parked frame.
-  bool is_listed_ = false;         // In Outlet::unflushed.
+  std::vector<uint64_t> seeds_sent_;  // The edge seed under each credit, if the lane reports load.
+  uint32_t fragmented_bytes_ = 0;     // Of the first parked frame.
+  bool is_listed_ = false;            // In Outlet::unflushed.
 };
 
 }  // namespace millrace::runtime

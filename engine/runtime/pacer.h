@@ -19,12 +19,14 @@ class Pacer {
   void begin_turn() { spent_ = {}; }
 
   void account(Duration took) {
-    spent_ += took;
+    spent_ += std::max(took, kLeastCharge);
     stride_ = took > kSlice ? 1 : std::min(took < kSlice / 2 ? stride_ * 2 : stride_, kMaxStride);
   }
 
  private:
   static constexpr Duration kSlice = std::chrono::microseconds(200);
+  // So that a turn ends even on a clock that stands still.
+  static constexpr Duration kLeastCharge = std::chrono::nanoseconds(100);
 
   uint32_t stride_ = 1;
   Duration spent_{};

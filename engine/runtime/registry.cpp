@@ -3,6 +3,32 @@
 #include <stdexcept>
 
 namespace millrace::runtime {
+namespace {
+
+template <typename Entry>
+void add_named(std::map<std::string, Entry>& all, const std::string& kind, const std::string& name,
+               Entry entry) {
+  if (all.emplace(name, std::move(entry)).second) return;
+  throw std::invalid_argument("the " + kind + " " + in_quotes(name) + " is declared twice");
+}
+
+template <typename Entry>
+void check_named(const std::map<std::string, Entry>& all, const std::string& kind,
+                 const std::string& name, const Location& where, Diagnostics& diagnostics) {
+  if (all.contains(name)) return;
+  std::vector<std::string> names;
+  names.reserve(all.size());
+  for (const auto& [known, entry] : all) names.push_back(known);
+  diagnostics.error(
+      where, "unknown " + kind + " " + in_quotes(name),
+      names.empty() ? "name the plug-in that adds it under 'plugins'" : topo::suggest(name, names));
+}
+
+}  // namespace
+
+Registry::Registry() {
+  add_metrics_consumer("log", [] { return std::make_unique<LoggingMetricsConsumer>(); });
+}
 
 void Registry::add(ComponentType type) {
   add_spec(type.spec);
@@ -21,8 +47,27 @@ void Registry::add_spec(const ComponentSpec& spec) {
   catalog_.push_back(std::make_shared<const ComponentSpec>(spec));
 }
 
-TaskFactory Registry::configure(const topo::Component& component) const {
-  return components_.at(component.spec->type).configure(component.options);
+void Registry::add_grouping(const std::string& name, GroupingFactory make) {
+  add_named(groupings_, "grouping", name, std::move(make));
+}
+
+void Registry::add_metrics_consumer(const std::string& name, MetricsConsumerFactory make) {
+  add_named(metrics_consumers_, "metrics consumer", name, std::move(make));
+}
+
+void Registry::add_serializer(const std::string& name,
+                              std::shared_ptr<const Serializer> serializer) {
+  add_named(named_serializers_, "serializer", name, std::move(serializer));
+}
+
+void Registry::check(const topo::Graph& graph, Diagnostics& diagnostics) const {
+  for (const topo::Edge& edge : graph.edges) {
+    if (edge.grouping != topo::Grouping::custom) continue;
+    check_named(groupings_, "custom grouping", edge.custom_grouping, edge.where, diagnostics);
+  }
+  for (const std::string& name : graph.settings.metrics_consumers) {
+    check_named(metrics_consumers_, "metrics consumer", name, graph.config_where, diagnostics);
+  }
 }
 
 std::unique_ptr<channel::Channel> Registry::open(const topo::Component& component,

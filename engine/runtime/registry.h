@@ -3,22 +3,40 @@
 #include <map>
 #include <string>
 
-#include "engine/api/component.h"
+#include "engine/api/extensions.h"
 #include "engine/channel/channel.h"
 
 namespace millrace::runtime {
 
-/// The component and channel types that a topology may name.
-class Registry {
+/// All that a topology may name.
+class Registry final : public Extensions {
  public:
-  /// Both throw std::invalid_argument if the type's name is taken.
-  void add(ComponentType type);
+  Registry();
+
+  using Extensions::add;
+  void add(ComponentType type) override;
   void add(channel::ChannelType type);
+  void add_grouping(const std::string& name, GroupingFactory make) override;
+  void add_metrics_consumer(const std::string& name, MetricsConsumerFactory make) override;
+  void add_serializer(const std::string& name,
+                      std::shared_ptr<const Serializer> serializer) override;
+
+  /// Reports the names in a valid graph that are not here.
+  void check(const topo::Graph& graph, Diagnostics& diagnostics) const;
 
   const topo::Catalog& catalog() const { return catalog_; }
-  TaskFactory configure(const topo::Component& component) const;
+  const ComponentType& type_of(const topo::Component& component) const {
+    return components_.at(component.spec->type);
+  }
   std::unique_ptr<channel::Channel> open(const topo::Component& component,
                                          const channel::Setup& setup) const;
+  const auto& groupings() const { return groupings_; }
+  const auto& metrics_consumers() const { return metrics_consumers_; }
+  const auto& named_serializers() const { return named_serializers_; }
+
+  // What a program has registered in its topology's config, and in its components'.
+  SerializerList topology_serializers;
+  std::map<std::string, SerializerList> component_serializers;
 
  private:
   void add_spec(const ComponentSpec& spec);
@@ -26,6 +44,9 @@ class Registry {
   topo::Catalog catalog_;
   std::map<std::string, ComponentType> components_;
   std::map<std::string, channel::ChannelType> channels_;
+  std::map<std::string, GroupingFactory> groupings_;
+  std::map<std::string, MetricsConsumerFactory> metrics_consumers_;
+  std::map<std::string, std::shared_ptr<const Serializer>> named_serializers_;
 };
 
 }  // namespace millrace::runtime

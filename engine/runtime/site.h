@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/api/component.h"
+#include "engine/api/grouping.h"
 #include "engine/runtime/acker.h"
 #include "engine/runtime/board.h"
 #include "engine/runtime/start.h"
@@ -23,9 +24,13 @@ struct NodeSite {
   std::map<uint32_t, std::unique_ptr<channel::Channel>> channels{};  // By component.
   std::vector<net::CoreAddress> directory{};                         // By executor.
   std::vector<bool> shares_clock{};                                  // By node.
+  std::vector<std::shared_ptr<const Serializers>> serializers{};     // By component.
+  std::map<std::string, GroupingFactory> groupings{};
   Start start{};
-  uint64_t seed = 0;  // Random for each process.
+  const Instant* driven_clock = nullptr;  // In place of the real one.
+  uint64_t seed = 0;                      // Random for each process.
 
+  Instant read_clock() const { return driven_clock != nullptr ? *driven_clock : Clock::now(); }
   bool is_tracked() const { return graph.guarantee != topo::Guarantee::at_most_once; }
 };
 
@@ -35,7 +40,7 @@ struct CoreSite {
   Courier& courier;
   Io& io;
   Acker acker{courier};
-  Instant now = Clock::now();
+  Instant now = node.read_clock();
 
   // What the current turn has found out, for the decision to sleep.
   bool has_worked = false;
@@ -48,7 +53,7 @@ struct CoreSite {
   void wake_at(Instant when) { wake_time = std::min(wake_time, when); }
   /// Reads the clock, and returns the time since it was read last.
   Duration lap() {
-    const Instant before = std::exchange(now, Clock::now());
+    const Instant before = std::exchange(now, node.read_clock());
     return now - before;
   }
   const Lineage& untracked_lineage(Instant due) {

@@ -1,5 +1,6 @@
 #include "engine/runtime/spout_executor.h"
 
+#include "engine/runtime/debug.h"
 #include "engine/runtime/task.h"
 
 namespace millrace::runtime {
@@ -21,10 +22,20 @@ class SpoutExecutor::SpoutTask final : public Task, public SpoutCollector {
   enum class State : uint8_t { live, exhausted, retired };
 
   SpoutTask(SpoutExecutor& executor, TaskId id)
-      : Task(executor, id), spout(executor.make_spout()), executor_(executor) {}
+      : Task(executor, id), spout(executor.make_spout()), executor_(executor) {
+    serializers_ = serializers();
+  }
 
-  void emit(Values values, const Message& message) override {
+  TaskIds emit(Values values, const Message& message) override {
     executor_.emit(*this, values, message);
+    if (is_debugging()) [[unlikely]]
+      log_emitted(values, message.route);
+    return executor_.emitter().receivers();
+  }
+  void report_error(std::string_view message) override { executor_.report_error(message); }
+  void trace(std::string_view verb, MessageId message) const {
+    if (is_debugging()) [[unlikely]]
+      log_result(*this, verb, message);
   }
   bool has_room() const override {
     return executor_.share_ > 0 && pending < executor_.max_pending_ &&
@@ -34,6 +45,8 @@ class SpoutExecutor::SpoutTask final : public Task, public SpoutCollector {
   void set_state(State next) {
     if (state == State::live) --executor_.live_tasks_;
     if (next == State::live) ++executor_.live_tasks_;
+    if (next == State::exhausted && !executor_.is_stopping_)
+      executor_.emitter().watermarks().retire(task_id());
     state = next;
   }
 
@@ -47,9 +60,8 @@ class SpoutExecutor::SpoutTask final : public Task, public SpoutCollector {
 
 SpoutExecutor::SpoutExecutor(ExecutorId id, CoreSite& site, ExecutorStats& stats)
     : Executor(id, site, stats),
-      tracker_(id, size_t{site.node.graph.settings.max_pending} * spec().tasks.count,
-               site.node.seed),
-      max_pending_(site.node.graph.settings.max_pending),
+      tracker_(id, size_t{component().settings.max_pending} * spec().tasks.count, site.node.seed),
+      max_pending_(component().settings.max_pending),
       is_tracked_(site.node.is_tracked()),
       sends_exact_positions_(sends_exact_positions(spec(), site.node.wiring)) {}
 
@@ -70,19 +82,36 @@ void SpoutExecutor::prepare() {
 }
 
 void SpoutExecutor::close() {
+  set_active(false);
   for (const auto& task : tasks_) task->spout->close();
 }
 
 void SpoutExecutor::take_turn() {
   if (has_ended()) return;
   if (!is_stopping_ && site().board.is_stopping()) begin_stop();
+  // A channel's reader runs on as bolts do, and at a stop every spout may have a last word.
+  set_active(is_stopping_ ? is_active_ || live_tasks_ > 0
+                          : site().board.is_active() || spec().kind != ExecutorKind::spout);
   run_ticks();
-  if (live_tasks_ > 0) pull();
+  if (live_tasks_ > 0 && is_active_) pull();
   if (has_settled_more_ && !emitter().congested()) {
     if (site().now >= next_position_time_) send_settled_positions();
     site().wake_at(next_position_time_);
   }
   if (live_tasks_ == 0) wind_down();
+}
+
+void SpoutExecutor::set_active(bool is_active) {
+  if (std::exchange(is_active_, is_active) == is_active) return;
+  for (const auto& task : tasks_) {
+    tolerantly([&] { is_active ? task->spout->activate() : task->spout->deactivate(); });
+  }
+}
+
+bool SpoutExecutor::has_reason_for_silence() const {
+  const auto factory = site().node.factories.find(spec().component);
+  const bool is_finite = factory != site().node.factories.end() && factory->second.input_identity;
+  return is_finite || emitter().congested() || tracker_.open_roots() >= max_pending_;
 }
 
 void SpoutExecutor::begin_stop() {
@@ -104,17 +133,24 @@ void SpoutExecutor::pull() {
     dry = has_more ? 0 : dry + 1;
     if (has_more && ++calls >= pacer_.stride()) {
       calls = 0;
-      pacer_.account(site().lap());
+      pacer_.account(lap());
     }
     if (share_ <= 0 || !pacer_.has_time()) break;
   }
-  if (share_ != kTuplesPerTurn) site().lap();
+  if (share_ != kTuplesPerTurn) lap();
+}
+
+Duration SpoutExecutor::lap() {
+  const Duration took = site().lap();
+  stats().execute_time += took;
+  return took;
 }
 
 bool SpoutExecutor::pull_once(SpoutTask& task) {
   if (task.state != SpoutTask::State::live || !task.has_room()) return false;
   const int32_t share_before = share_;
-  const Next next = task.spout->next(task);
+  Next next = Next::idle;
+  tolerantly([&] { next = task.spout->next(task); });
   if (share_ != share_before) {
     site().has_worked = true;
     if (sends_exact_positions_) {
@@ -160,7 +196,7 @@ void SpoutExecutor::on_control(const Control& control) {
     case ControlKind::fail:
       if (const auto root = tracker_.fail(control.subject)) {
         stats().failed.add();
-        on_failed(*root);
+        on_failed(*root, "failed");
       }
       return;
     case ControlKind::renew:
@@ -176,22 +212,25 @@ void SpoutExecutor::on_acked(const Tracker::Root& root) {
   stats().acked.add();
   stats().latency.record(site().now - root.due);
   has_settled_more_ = spec().position_lane && !sends_exact_positions_;
-  task.spout->ack(root.message);
+  stats().complete_time += site().now - root.due;
+  task.trace("is acked", root.message);
+  tolerantly([&] { task.spout->ack(root.message); });
 }
 
-void SpoutExecutor::on_failed(const Tracker::Root& root) {
+void SpoutExecutor::on_failed(const Tracker::Root& root, std::string_view how) {
   SpoutTask& task = *tasks_[root.task];
   --task.pending;
   if (task.state == SpoutTask::State::exhausted) task.set_state(SpoutTask::State::live);
   site().has_worked = true;
-  task.spout->fail(root.message);
+  task.trace(how, root.message);
+  tolerantly([&] { task.spout->fail(root.message); });
 }
 
 void SpoutExecutor::sweep() {
   Executor::sweep();
   tracker_.sweep([&](const Tracker::Root& root) {
     stats().timed_out.add();
-    on_failed(root);
+    on_failed(root, "timed out");
   });
 }
 

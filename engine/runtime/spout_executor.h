@@ -26,12 +26,15 @@ class SpoutExecutor final : public Executor {
   class SpoutTask;
 
   std::unique_ptr<Spout> make_spout();
+  bool has_reason_for_silence() const override;
+  void set_active(bool is_active);
   void begin_stop();
+  Duration lap();
   void pull();
   bool pull_once(SpoutTask& task);
   void emit(SpoutTask& task, Values values, const Message& message);
   void on_acked(const Tracker::Root& root);
-  void on_failed(const Tracker::Root& root);
+  void on_failed(const Tracker::Root& root, std::string_view how);
   void send_position(SpoutTask& task, PositionOf which);
   void send_settled_positions();
   void wind_down();
@@ -50,6 +53,7 @@ class SpoutExecutor final : public Executor {
   Instant next_position_time_{};
   std::string position_;
 
+  bool is_active_ = false;
   bool is_stopping_ = false;
   bool has_drained_ = false;
 };

@@ -4,7 +4,8 @@
 #include <cstdint>
 
 #include "alloc/bytes.h"
-#include "alloc/histogram.h"
+#include "engine/api/component_stats.h"
+#include "engine/api/metrics.h"
 
 namespace millrace::runtime {
 
@@ -18,13 +19,23 @@ class Counter {
   std::atomic<uint64_t> value_{0};
 };
 
+/// Other threads read only the Counters while the executor's core runs.
 struct alignas(2 * kCacheLineBytes) ExecutorStats {
   Counter emitted;
   Counter executed;
   Counter acked;
   Counter failed;
   Counter timed_out;
-  Counter dropped;  // Came round a cycle after the executor had finished.
+  uint64_t unsent = 0;  // Emitted to no task.
+  uint64_t tracked_inputs = 0;
+  uint64_t failed_untracked = 0;
+  uint64_t dropped = 0;
+  uint64_t errors = 0;
+
+  Duration execute_time{};
+  Duration held_time{};  // From the stride in which a tuple was executed to that of its ack.
+  Duration complete_time{};
+  Duration back_pressure_time{};
 
   // The only places where the runtime copies a payload.
   Counter fan_out_copies;
@@ -32,8 +43,17 @@ struct alignas(2 * kCacheLineBytes) ExecutorStats {
   Counter reassembly_copies;
   Counter staging_copies;
 
-  /// From due time to ack for a source, and to executed for a bolt. Read once its core has stopped.
   Histogram latency;
+  std::string last_error;
+  std::map<std::string, MetricPoint> metrics;
+
+  /// Adds all but the latency and the users' metrics.
+  void add_to(ComponentStats& sum, bool is_source) const;
+  void remember(const MetricPoints& points);
 };
+
+/// The built-in points for what happened between two readings.
+MetricPoints points_between(const ComponentStats& before, const ComponentStats& after,
+                            Duration interval, bool is_source);
 
 }  // namespace millrace::runtime

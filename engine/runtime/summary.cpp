@@ -21,16 +21,18 @@ void summarise(const Wiring& wiring, const std::map<ExecutorId, ExecutorStats>& 
     summary.copies.reassembly += executor.reassembly_copies.get();
     summary.copies.staging += executor.staging_copies.get();
 
-    ComponentSummary& component = summary.components[wiring.executors[id].component];
-    component.executed += executor.executed.get();
+    const ExecutorSpec& spec = wiring.executors[id];
+    ComponentStats& component = summary.components[spec.component];
     // A channel's puts are what it executed; its other figures are those of its takes.
-    if (wiring.executors[id].kind == ExecutorKind::channel_writer) continue;
-    component.emitted += executor.emitted.get();
-    component.acked += executor.acked.get();
-    component.failed += executor.failed.get();
-    component.timed_out += executor.timed_out.get();
-    component.dropped += executor.dropped.get();
+    if (spec.kind == ExecutorKind::channel_writer) {
+      component.executed += executor.executed.get();
+      continue;
+    }
+    executor.add_to(component, spec.is_source());
     component.latency.merge(executor.latency);
+    for (const auto& [name, point] : executor.metrics) {
+      component.metrics[name] = point.value + (point.is_increment ? component.metrics[name] : 0);
+    }
   }
 }
 

@@ -18,16 +18,6 @@ struct Totals {
   uint64_t failed = 0;  // Trees that failed or timed out.
 };
 
-struct ComponentSummary {
-  uint64_t emitted = 0;
-  uint64_t executed = 0;
-  uint64_t acked = 0;
-  uint64_t failed = 0;
-  uint64_t timed_out = 0;
-  uint64_t dropped = 0;
-  Histogram latency;
-};
-
 struct Copies {
   uint64_t fan_out = 0;
   uint64_t fragment = 0;
@@ -36,8 +26,8 @@ struct Copies {
 };
 
 struct Summary {
-  Duration elapsed{};                               // From the first tuple that could flow.
-  std::map<uint32_t, ComponentSummary> components;  // By position in the graph.
+  Duration elapsed{};                             // From the first tuple that could flow.
+  std::map<uint32_t, ComponentStats> components;  // By position in the graph.
   Copies copies;
   net::LinkCounters link;
   size_t dpdk_memory_bytes = 0;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "engine/runtime/debug.h"
+
 namespace millrace::runtime {
 namespace {
 
@@ -26,6 +28,20 @@ TaskRange Task::tasks_of(std::string_view component) const {
 
 StreamId Task::stream(std::string_view name) const {
   return static_cast<StreamId>(find_named(executor_.component().outputs, name, "stream"));
+}
+
+const std::string& Task::component_of(TaskId task) const {
+  const std::vector<topo::Component>& components = executor_.site().node.graph.components;
+  const auto found = std::ranges::partition_point(
+      components, [&](const topo::Component& each) { return each.tasks.end() <= task; });
+  if (task == 0 || found == components.end())
+    throw std::out_of_range(fmt::format("there is no task {}", task));
+  return found->name;
+}
+
+void Task::log_emitted(Values values, Route route) const {
+  log_emit(*this, executor_.component().outputs[static_cast<size_t>(route.stream)], values,
+           executor_.emitter().receivers());
 }
 
 std::optional<std::string> Task::stored_position() const {

@@ -8,7 +8,12 @@ namespace millrace::runtime {
 /// The engine's side of one instance of a component.
 class Task : public TaskContext {
  public:
-  Task(Executor& executor, TaskId id) : executor_(executor), id_(id) {}
+  Task(Executor& executor, TaskId id) : executor_(executor), id_(id) {
+    executor.all_tasks_.push_back(this);
+  }
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
+  ~Task() override { std::erase(executor_.all_tasks_, this); }
 
   const std::string& component() const final { return executor_.component().name; }
   TaskId task_id() const final { return id_; }
@@ -17,6 +22,11 @@ class Task : public TaskContext {
   TaskRange tasks_of(std::string_view component) const final;
   StreamId stream(std::string_view name) const final;
   std::span<const InputStream> inputs() const final { return executor_.inputs(); }
+
+  const std::string& component_of(TaskId task) const final;
+  bool is_read(StreamId stream) const final { return executor_.emitter().is_read(stream); }
+  const Config& config() const final { return executor_.config_; }
+  Metrics& metrics() final { return metrics_; }
 
   bool is_tracked() const final { return executor_.site().node.is_tracked(); }
   bool is_resuming() const final { return executor_.site().node.start.verdict == Verdict::resume; }
@@ -30,10 +40,20 @@ class Task : public TaskContext {
   void pause_input() final;
   void resume_input() final;
 
+ protected:
+  Executor& executor() const { return executor_; }
+  const Serializers* serializers() const {
+    return executor_.site().node.serializers[executor_.spec().component].get();
+  }
+  bool is_debugging() const { return is_debugging_; }
+  void log_emitted(Values values, Route route) const;
+
  private:
   Executor& executor_;
   TaskId id_;
+  bool is_debugging_ = executor_.component().settings.debug;
   bool is_paused_ = false;
+  Metrics metrics_;
 };
 
 }  // namespace millrace::runtime

@@ -24,6 +24,7 @@ class Wirer {
     for (ExecutorId id = 0; id < wiring_.executors.size(); ++id) add_lanes(id);
     for (LaneSpec& lane : wiring_.lanes) lane.window = window_of(lane);
     route_positions();
+    wiring_.watermarks = plan_watermarks(graph_);
     return std::move(wiring_);
   }
 
@@ -65,7 +66,11 @@ class Wirer {
       const auto id = static_cast<LaneId>(wiring_.lanes.size());
       const bool crosses_nodes = wiring_.executors[from].node != wiring_.executors[to].node;
       wiring_.lanes.push_back(
-          {.edge = edge, .from = from, .to = to, .crosses_nodes = crosses_nodes});
+          {.edge = edge,
+           .from = from,
+           .to = to,
+           .crosses_nodes = crosses_nodes,
+           .reports_load = graph_.edges[edge].grouping == topo::Grouping::load_aware});
       wiring_.executors[from].outputs.push_back(id);
       wiring_.executors[to].inputs.push_back(id);
     }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/runtime/watermark_plan.h"
 #include "topo/graph.h"
 
 namespace millrace::runtime {
@@ -41,12 +42,14 @@ struct LaneSpec {
   bool crosses_nodes = false;
   /// From a spout that feeds this durable channel alone: each batch is followed by its position.
   bool carries_exact_positions = false;
-  uint32_t window = 0;  // Frames that may be sent and not yet executed.
+  bool reports_load = false;  // Its sender picks the lane with the least backlog.
+  uint32_t window = 0;        // Frames that may be sent and not yet executed.
 };
 
 struct Wiring {
   std::vector<ExecutorSpec> executors;  // Upstream first.
   std::vector<LaneSpec> lanes;
+  WatermarkPlan watermarks;
 };
 
 Wiring wire(const topo::Graph& graph);

@@ -110,7 +110,7 @@ TEST(Idler, SpinsThenSleepsAndPollsLessAsThePauseGrows) {
   EXPECT_EQ(idler.sleep_time(start + 10us, kNever, false), 0s);
   EXPECT_EQ(idler.sleep_time(start + 1ms, kNever, false), 1s);
   EXPECT_EQ(idler.sleep_time(start + 1ms, kNever, true), 250us);
-  EXPECT_EQ(idler.sleep_time(start + 1s, kNever, true), 2ms);
+  EXPECT_EQ(idler.sleep_time(start + 1s, kNever, true), 4ms);
   EXPECT_EQ(idler.sleep_time(start + 1ms, start + 2ms, false), 900us);
   EXPECT_EQ(idler.sleep_time(start + 1ms, start, false), 0s);
 }

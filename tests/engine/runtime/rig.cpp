@@ -5,8 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "engine/cli/built_in_registry.h"
 #include "engine/cli/report.h"
-#include "engine/components/built_in.h"
 #include "topo/yaml_reader.h"
 
 namespace millrace::testing {
@@ -69,10 +69,7 @@ ComponentType type_of(const std::string& type, Role role, const std::vector<Stre
 
 }  // namespace
 
-Rig::Rig() {
-  for (ComponentType& type : components::built_in_components()) registry_.add(std::move(type));
-  for (channel::ChannelType& type : channel::built_in_channels()) registry_.add(std::move(type));
-}
+Rig::Rig() : registry_(cli::built_in_registry()) {}
 
 void Rig::add(const std::string& type, const Numbers& spout) {
   registry_.add(type_of(type, Role::spout, spout.outputs,

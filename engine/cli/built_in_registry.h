@@ -1,0 +1,15 @@
+#pragma once
+
+#include "engine/components/built_in.h"
+#include "engine/runtime/registry.h"
+
+namespace millrace::cli {
+
+inline runtime::Registry built_in_registry() {
+  runtime::Registry registry;
+  for (ComponentType& type : components::built_in_components()) registry.add(std::move(type));
+  for (channel::ChannelType& type : channel::built_in_channels()) registry.add(std::move(type));
+  return registry;
+}
+
+}  // namespace millrace::cli

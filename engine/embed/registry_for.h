@@ -1,0 +1,11 @@
+#pragma once
+
+#include "engine/api/topology_builder.h"
+#include "engine/runtime/registry.h"
+
+namespace millrace {
+
+/// The built-in types, and all that the topology brings with it.
+runtime::Registry registry_for(const Topology& topology);
+
+}  // namespace millrace

@@ -1,0 +1,54 @@
+#include "engine/runtime/debug.h"
+
+#include <fmt/format.h>
+
+#include "alloc/log.h"
+
+namespace millrace::runtime {
+namespace {
+
+constexpr size_t kMaxShownFields = 64;
+
+std::string show(const Value& value) {
+  if (value.is_integer()) return fmt::format("{}", value.as_int());
+  if (value.is_real()) return fmt::format("{}", value.as_double());
+  if (value.is_string()) return topo::in_quotes(value.as_string());
+  if (value.is_blob()) return fmt::format("<{} bytes>", value.as_bytes().size());
+  if (value.is_container())
+    return fmt::format("<{} of {} items>", name_of(value.type()), value.items().size());
+  if (value.is_null()) return "null";
+  return value.as_bool() ? "true" : "false";
+}
+
+std::string show(const std::vector<std::string>& fields, Values values) {
+  std::vector<std::string> shown;
+  for (size_t at = 0; at < std::min(values.size(), kMaxShownFields); ++at) {
+    shown.push_back(fmt::format("{}: {}", fields[at], show(values[at])));
+  }
+  return fmt::format("{{{}}}", fmt::join(shown, ", "));
+}
+
+void say(const TaskContext& task, const std::string& what) {
+  log::info(fmt::format("{}[{}] {}", task.component(), task.task_id(), what));
+}
+
+}  // namespace
+
+void log_emit(const TaskContext& task, const topo::StreamSpec& stream, Values values,
+              TaskIds receivers) {
+  say(task, fmt::format("emits {} on {} to tasks [{}]", show(stream.fields, values), stream.name,
+                        fmt::join(receivers, ", ")));
+}
+
+void log_input(const TaskContext& task, std::string_view verb, const Tuple& input) {
+  std::vector<Value> values;
+  decode_payload(input.payload(), values);
+  say(task, fmt::format("{} {} from {}[{}]", verb, show(input.stream().fields, values),
+                        input.source_component(), input.source_task()));
+}
+
+void log_result(const TaskContext& task, std::string_view verb, MessageId message) {
+  say(task, fmt::format("message {} {}", message, verb));
+}
+
+}  // namespace millrace::runtime

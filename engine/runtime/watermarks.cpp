@@ -1,0 +1,133 @@
+#include "engine/runtime/watermarks.h"
+
+#include <algorithm>
+
+namespace millrace::runtime {
+namespace {
+
+constexpr uint8_t kChecksPerIdleTimeout = 4;
+
+struct [[gnu::packed]] WatermarkDetail {
+  WatermarkId id;
+  int64_t nanoseconds;
+  uint8_t is_idle;
+};
+
+}  // namespace
+
+Watermarks::Watermarks(ExecutorId id, const topo::Graph& graph, const Wiring& wiring,
+                       std::deque<OutLane>& outputs)
+    : tasks_(wiring.executors[id].tasks),
+      component_(wiring.executors[id].component),
+      check_interval_(graph.settings.idle_timeout / kChecksPerIdleTimeout) {
+  const auto ids_on = [&](LaneId lane) -> const auto& {
+    return wiring.watermarks.by_edge[wiring.lanes[lane].edge];
+  };
+  for (const LaneId lane : wiring.executors[id].inputs) {
+    for (const WatermarkId each : ids_on(lane)) gauge_of(each).lanes[lane] = {};
+  }
+  for (OutLane& lane : outputs) {
+    for (const WatermarkId each : ids_on(lane.id())) gauge_of(each).outputs.push_back(&lane);
+  }
+  for (const WatermarkOrigin& origin : wiring.watermarks.by_component[component_]) {
+    const auto gauge = gauges_.find(origin.id);
+    if (gauge == gauges_.end()) continue;  // It is for another of a channel's readers.
+    gauge->second.tasks.resize(tasks_.count);
+    origins_.push_back({&origin, &gauge->second});
+  }
+}
+
+Watermarks::Gauge& Watermarks::gauge_of(WatermarkId id) {
+  return gauges_.try_emplace(id, Gauge{.id = id}).first->second;
+}
+
+void Watermarks::observe(TaskId task, uint32_t stream, Values values) {
+  for (const auto& [plan, gauge] : origins_) {
+    if (plan->stream != stream) continue;
+    const std::optional<EventTime> time = to_event_time(values[plan->field], plan->time.unit);
+    if (!time) continue;
+    Source& source = gauge->tasks[task - tasks_.first];
+    source.silent_checks = 0;
+    if (*time >= source.high || source.is_idle) {
+      source = {.high = std::max(*time, source.high)};
+      gauge->has_changed = true;
+      continue;
+    }
+    // Unsigned, because two times may be further apart than a duration can say.
+    const uint64_t behind = static_cast<uint64_t>(source.high.time_since_epoch().count()) -
+                            static_cast<uint64_t>(time->time_since_epoch().count());
+    if (gauge->has_changed && std::cmp_greater(behind, plan->time.lag.count())) publish(*gauge);
+  }
+}
+
+void Watermarks::retire(TaskId task) {
+  for (const Origin& origin : origins_) {
+    origin.gauge->tasks[task - tasks_.first].is_idle = true;
+    origin.gauge->has_changed = true;
+  }
+}
+
+Instant Watermarks::end_turn(Instant now, bool is_busy) {
+  if (now >= next_check_) {
+    next_check_ = now + check_interval_;
+    if (!is_busy) note_silence();
+  }
+  for (const Origin& origin : origins_) {
+    if (origin.gauge->has_changed) publish(*origin.gauge);
+  }
+  return next_check_;
+}
+
+void Watermarks::note_silence() {
+  for (auto& [id, gauge] : gauges_) {
+    for (Source& task : gauge.tasks) {
+      if (task.is_idle || ++task.silent_checks <= kChecksPerIdleTimeout) continue;
+      task.is_idle = true;
+      gauge.has_changed = true;
+    }
+  }
+}
+
+void Watermarks::on_marker(LaneId lane, Bytes detail) {
+  if (detail.size() != sizeof(WatermarkDetail)) throw ProtocolError("a malformed watermark");
+  const auto mark = load<WatermarkDetail>(detail.data());
+  const auto gauge = gauges_.find(WatermarkId{mark.id});
+  if (gauge == gauges_.end() || !gauge->second.lanes.contains(lane)) {
+    throw ProtocolError("a watermark on a lane that has none");
+  }
+  gauge->second.lanes[lane] = {EventTime(Duration(int64_t{mark.nanoseconds})), mark.is_idle != 0};
+  publish(gauge->second);
+}
+
+void Watermarks::on_lane_ended(LaneId lane) {
+  for (auto& [id, gauge] : gauges_) {
+    const auto source = gauge.lanes.find(lane);
+    if (source == gauge.lanes.end()) continue;
+    source->second.is_idle = true;
+    publish(gauge);
+  }
+}
+
+void Watermarks::publish(Gauge& gauge) {
+  gauge.has_changed = false;
+  std::optional<EventTime> least_live;
+  EventTime highest = EventTime::min();
+  const auto weigh = [&](const Source& source) {
+    highest = std::max(highest, source.high);
+    if (!source.is_idle) least_live = std::min(least_live.value_or(source.high), source.high);
+  };
+  std::ranges::for_each(gauge.tasks, weigh);
+  for (const auto& [lane, source] : gauge.lanes) weigh(source);
+
+  // With all idle it is the highest, so that it does not depend on which fell silent first.
+  const Source now{std::max(gauge.sent.high, least_live.value_or(highest)), !least_live};
+  if (now.high == gauge.sent.high && now.is_idle == gauge.sent.is_idle) return;
+  if (gauge.id == component_ && now.high > gauge.sent.high) risen_ = now.high;
+  gauge.sent = now;
+  const WatermarkDetail mark{gauge.id, now.high.time_since_epoch().count(), now.is_idle};
+  for (OutLane* const lane : gauge.outputs) {
+    lane->put_marker(Marker::watermark, 0, std::as_bytes(std::span(&mark, 1)));
+  }
+}
+
+}  // namespace millrace::runtime
