@@ -8,3 +8,7 @@ millrace_library(components
           text/split.cpp text/words.cpp
   PUBLIC millrace_api
   PRIVATE fmt::fmt)
+
+target_sources(millrace_components PRIVATE
+  records/field_types.cpp records/json_values.cpp records/numbers.cpp)
+target_link_libraries(millrace_components PRIVATE simdjson::simdjson)
