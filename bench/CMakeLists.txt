@@ -3,6 +3,7 @@ millrace_benchmark(log SOURCES log_bench.cpp LIBS millrace_channel)
 millrace_benchmark(codec SOURCES codec_bench.cpp LIBS millrace_alloc)
 millrace_benchmark(flow_graph SOURCES flow_graph_bench.cpp LIBS millrace_runtime)
 millrace_benchmark(ring SOURCES ring_bench.cpp LIBS millrace_alloc millrace_topo)
+millrace_benchmark(topology SOURCES topology_bench.cpp LIBS millrace_embed)
 
 # The baseline of bench/wordcount, with the flags that suit it best.
 add_executable(bare_wordcount bare_wordcount.cpp)

@@ -74,7 +74,7 @@ Ending run_in_this_process(runtime::NodeRequest request, StopSignals& signals,
     progress.update(totals);
     const int requests = signals.count();
     if (requests > 1) die_by(signals.last());
-    return requests > 0;
+    return requests > 0 ? runtime::Wish::stop : runtime::Wish::run;
   };
   const runtime::NodeResult result = runtime::run_node(request);
   return {result.outcome, result.error, {node_report(request, result)}};

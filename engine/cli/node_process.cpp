@@ -45,7 +45,7 @@ void send(int fd, News news, Values values) {
   });
   request.watch = [&](const runtime::Totals& totals) {
     send(pipe, News::totals, {totals.read, totals.executed, totals.failed});
-    return signals.count() > 0;
+    return signals.count() > 0 ? runtime::Wish::stop : runtime::Wish::run;
   };
   const runtime::NodeResult result = runtime::run_node(request);
   send(pipe, News::end,

@@ -157,7 +157,7 @@ class LocalCluster::Run {
   runtime::Registry registry_;
   topo::Graph graph_;
   topo::Plan plan_ = plan_on_one_core(graph_);
-  topo::Machine no_machine_;
+  topo::Machine no_machine_ = topo::Machine::synthetic("pu:1");
   runtime::NodeRequest request_{graph_, plan_, no_machine_, registry_};
   runtime::NodeSite site_{.graph = graph_,
                           .plan = plan_,

@@ -181,7 +181,8 @@ class NodeRun {
 
   void watch() {
     deliver(board_.take_metrics(), consumers_);
-    if (request_.watch(totals_of(site_.wiring, stats_))) board_.request_stop();
+    const Wish wish = request_.watch(totals_of(site_.wiring, stats_));
+    wish == Wish::stop ? board_.request_stop() : board_.set_active(wish == Wish::run);
     if (!board_.is_stopping()) return;
     const Duration timeout = request_.graph.settings.stop_timeout;
     if (stop_deadline_ == kNever) {

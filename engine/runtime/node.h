@@ -10,6 +10,8 @@
 
 namespace millrace::runtime {
 
+enum class Wish : uint8_t { run, deactivate, stop };
+
 struct NodeRequest {
   const topo::Graph& graph;
   const topo::Plan& plan;
@@ -21,9 +23,8 @@ struct NodeRequest {
   std::string rendezvous{};
   /// If so, a peer that does not answer within `peer_timeout` never will.
   bool are_peers_started = false;
-  /// Called on the calling thread about twenty times a second. Returning true asks for a clean
-  /// stop.
-  std::function<bool(const Totals&)> watch = [](const Totals&) { return false; };
+  /// Called on the calling thread about twenty times a second.
+  std::function<Wish(const Totals&)> watch = [](const Totals&) { return Wish::run; };
 };
 
 enum class Outcome : uint8_t {

@@ -102,7 +102,7 @@ cli::Ending Rig::run(const std::string& yaml) {
   } else {
     const Instant deadline = Clock::now() + kLongestRun;
     request.watch = [&](const runtime::Totals&) {
-      return should_stop() || Clock::now() > deadline;
+      return should_stop() || Clock::now() > deadline ? runtime::Wish::stop : runtime::Wish::run;
     };
     const runtime::NodeResult result = runtime::run_node(request);
     ending = {result.outcome, result.error, {cli::node_report(request, result)}};

@@ -1,0 +1,79 @@
+// Whole topologies on pinned cores, side by side: what tracking costs, and what a user's bolt does.
+#include <benchmark/benchmark.h>
+
+#include "engine/embed/registry_for.h"
+#include "engine/runtime/node.h"
+
+namespace millrace {
+namespace {
+
+constexpr uint64_t kTuples = 20'000'000;
+
+/// The nine-letter constant of Storm's own benchmark. It keeps nothing, having nothing to replay.
+class ConstantSpout final : public Spout {
+ public:
+  void declare_outputs(Outputs& outputs) const override { outputs.declare({"text"}); }
+  Next next(SpoutCollector& out) override {
+    for (; emitted_ < kTuples && out.has_room(); ++emitted_)
+      out.emit({"some data"}, {.id = emitted_});
+    return emitted_ == kTuples ? Next::exhausted : Next::more;
+  }
+
+ private:
+  uint64_t emitted_ = 0;
+};
+
+class UsersBolt final : public Bolt {
+ public:
+  void execute(const Tuple& input, Collector& out) override { out.ack(input); }
+};
+
+class UsersBasicBolt final : public BasicBolt {
+ public:
+  void execute(const Tuple& /*input*/, BasicCollector& /*out*/) override {}
+};
+
+enum class Sink : uint8_t { built_in, bolt, basic_bolt };
+
+Topology spout_to_bolt(Guarantee guarantee, Sink sink) {
+  TopologyBuilder builder;
+  builder.guarantee(guarantee).set_spout<ConstantSpout>("source");
+  if (sink == Sink::built_in) builder.set_bolt("sink", "discard").shuffle_grouping("source");
+  if (sink == Sink::bolt) builder.set_bolt<UsersBolt>("sink").shuffle_grouping("source");
+  if (sink == Sink::basic_bolt) builder.set_bolt<UsersBasicBolt>("sink").shuffle_grouping("source");
+  return builder.build("bench");
+}
+
+void run(benchmark::State& state, Guarantee guarantee, Sink sink) {
+  const Topology topology = spout_to_bolt(guarantee, sink);
+  const runtime::Registry registry = registry_for(topology);
+  const topo::Machine machine = topo::Machine::discover();
+  Diagnostics diagnostics;
+  const topo::Graph graph = topo::validate(topology.draft, registry.catalog(), diagnostics).value();
+  const topo::Plan plan = topo::make_plan(graph, machine, {}, diagnostics).value();
+  for ([[maybe_unused]] const auto step : state) {
+    const runtime::Summary summary = runtime::run_node({graph, plan, machine, registry}).summary;
+    const uint64_t acks = guarantee == Guarantee::at_least_once ? kTuples : 0;
+    if (summary.components.at(1).executed != kTuples || summary.components.at(0).acked != acks) {
+      state.SkipWithError("tuples or acks were lost");
+    }
+    state.SetIterationTime(std::chrono::duration<double>(summary.elapsed).count());
+  }
+  state.SetItemsProcessed(state.iterations() * static_cast<int64_t>(kTuples));
+}
+
+void whole_runs(benchmark::internal::Benchmark* benchmark) {
+  benchmark->UseManualTime()->Iterations(1)->Unit(benchmark::kMillisecond);
+}
+
+BENCHMARK_CAPTURE(run, untracked_built_in, Guarantee::at_most_once, Sink::built_in)
+    ->Apply(whole_runs);
+BENCHMARK_CAPTURE(run, untracked_bolt, Guarantee::at_most_once, Sink::bolt)->Apply(whole_runs);
+BENCHMARK_CAPTURE(run, tracked_built_in, Guarantee::at_least_once, Sink::built_in)
+    ->Apply(whole_runs);
+BENCHMARK_CAPTURE(run, tracked_bolt, Guarantee::at_least_once, Sink::bolt)->Apply(whole_runs);
+BENCHMARK_CAPTURE(run, tracked_basic_bolt, Guarantee::at_least_once, Sink::basic_bolt)
+    ->Apply(whole_runs);
+
+}  // namespace
+}  // namespace millrace
