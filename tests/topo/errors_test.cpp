@@ -41,7 +41,8 @@ void expect_each_bolt(std::initializer_list<Case> cases) {
 TEST(Errors, AtTheTopLevel) {
   expect_each_top({
       {"Name: x", 1, "unknown key 'Name' in the topology; did you mean 'name'?"},
-      {"colour: red", 1, "write one of name, guarantee, plugins, config, nodes, spouts, channels, bolts"},
+      {"colour: red", 1,
+       "write one of name, guarantee, plugins, config, nodes, spouts, channels, bolts"},
       {"name: a b", 1, "a topology cannot be named 'a b'"},
       {"name: a\nname: b", 2, "key 'name' is already on line 1"},
       {"bolts: {}", 4, "key 'bolts' is already on line 1"},

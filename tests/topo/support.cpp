@@ -59,6 +59,27 @@ ComponentSpec tune_spec() {
   return spec;
 }
 
+/// Emits its first input's fields and the keys of `add`. The items of `also` make it misbehave.
+ComponentSpec extend_spec() {
+  using Inputs = std::span<const StreamSpec>;
+  ComponentSpec spec{.type = "extend"};
+  spec.options = {{.name = "add", .type = OptionType::mapping, .fallback = ""},
+                  {.name = "also", .type = OptionType::text_list, .fallback = ""}};
+  const auto asks = [](const Options& options, std::string_view word) {
+    return std::ranges::count(options.list("also"), word) > 0;
+  };
+  spec.derived_outputs = [asks](const Options& options, Inputs inputs) {
+    if (asks(options, "throw")) throw std::runtime_error("from " + inputs[0].component);
+    StreamSpec stream{.fields = inputs[0].fields, .carried = inputs[0].fields};
+    for (const auto& pair : options.pairs("add")) stream.fields.push_back(pair.first);
+    return Streams{stream};
+  };
+  spec.check = [asks](const Options& options, Inputs inputs, Diagnostics& found) {
+    if (asks(options, "refuse")) found.error(options.where(), "refused " + inputs[0].component, "");
+  };
+  return spec;
+}
+
 Catalog make_catalog() {
   Catalog made;
   const auto add = [&](ComponentSpec spec) -> ComponentSpec& {
@@ -79,6 +100,8 @@ Catalog make_catalog() {
     return Streams{{"late", {"a", "b"}}, {"aimed", {"a"}, true}};
   };
   add(tune_spec());
+  add(extend_spec());
+  add({.type = "batch", .takes_ticks = true, .default_config = {{"size", "10"}, {"tick", "5s"}}});
   add(write_spec());
   add({.type = "discard"});
   return made;
