@@ -6,13 +6,13 @@ millrace_library(verbs
 target_compile_options(millrace_verbs PRIVATE -O1)
 
 millrace_library(run
-  SOURCES launcher.cpp node_process.cpp progress.cpp report.cpp run.cpp signals.cpp
+  SOURCES command_line.cpp launcher.cpp node_process.cpp progress.cpp report.cpp run.cpp signals.cpp
   PUBLIC millrace_verbs millrace_runtime millrace_components millrace_channel
-  PRIVATE nlohmann_json::nlohmann_json)
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_definitions(millrace_run PRIVATE MILLRACE_VERSION="${PROJECT_VERSION}")
 target_compile_options(millrace_run PRIVATE -O1)
 
 add_executable(millrace main.cpp)
-target_link_libraries(millrace PRIVATE millrace_run CLI11::CLI11)
-target_compile_definitions(millrace PRIVATE MILLRACE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(millrace PRIVATE millrace_run)
 target_compile_options(millrace PRIVATE -O1)
 set_target_properties(millrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -63,6 +63,8 @@ std::string values_of(const OptionSpec& option) {
   return bounds.empty() ? kind_of(option) : fmt::format("{}, {}", kind_of(option), bounds);
 }
 
+bool has_default(const OptionSpec& option) { return !option.fallback.value_or("").empty(); }
+
 std::string_view need_of(const OptionSpec& option) {
   return option.required ? "required" : "optional";
 }
@@ -79,6 +81,12 @@ std::vector<std::string> sentences_on(const ComponentSpec& spec) {
     sentences.push_back(
         fmt::format("With several tasks, group its inputs by the `{}` fields.", spec.keyed_by));
   }
+  if (spec.takes_ticks) sentences.emplace_back("It takes tick tuples.");
+  std::vector<std::string> defaults;
+  for (const auto& [key, text] : spec.default_config)
+    defaults.push_back(fmt::format("`{}: {}`", key, text));
+  if (!defaults.empty())
+    sentences.push_back(fmt::format("Default config: {}.", fmt::join(defaults, ", ")));
   if (spec.stateful) sentences.emplace_back("Its state is in memory, and ends with the process.");
   if (spec.single_task || spec.role == topo::Role::channel) {
     sentences.emplace_back("It has one task.");
@@ -102,7 +110,7 @@ std::string as_markdown(const ComponentSpec& spec) {
     text += "\n| Option | Value | Default | Meaning |\n|---|---|---|---|\n";
   for (const OptionSpec& option : spec.options) {
     const std::string fallback =
-        option.fallback ? fmt::format("`{}`", *option.fallback) : std::string(need_of(option));
+        has_default(option) ? fmt::format("`{}`", *option.fallback) : std::string(need_of(option));
     text += fmt::format("| `{}` | {} | {} | {} |\n", option.name, as_cell(values_of(option)),
                         as_cell(fallback), as_cell(option.help));
   }
@@ -115,7 +123,7 @@ std::string as_text(const ComponentSpec& spec) {
   if (!spec.options.empty()) text += '\n';
   for (const OptionSpec& option : spec.options) {
     text += fmt::format("  {}: {} ({})\n", option.name, values_of(option),
-                        option.fallback ? "default " + *option.fallback : need_of(option));
+                        has_default(option) ? "default " + *option.fallback : need_of(option));
     if (!option.help.empty()) text += fmt::format("      {}\n", option.help);
   }
   return text;

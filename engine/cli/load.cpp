@@ -20,7 +20,12 @@ std::optional<topo::Graph> load(const Source& source, const topo::Catalog& catal
     }
   }
   if (diagnostics.error_count() > errors_before) return std::nullopt;
-  return topo::read_yaml_file(source.file, variables, catalog, diagnostics);
+  std::optional<topo::Graph> graph =
+      source.draft != nullptr ? topo::validate(*source.draft, catalog, diagnostics)
+                              : topo::read_yaml_file(source.file, variables, catalog, diagnostics);
+  if (graph && source.check_names) source.check_names(*graph, diagnostics);
+  if (diagnostics.error_count() > errors_before) return std::nullopt;
+  return graph;
 }
 
 void print(const topo::Diagnostics& diagnostics, std::ostream& err) {

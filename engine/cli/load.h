@@ -1,12 +1,14 @@
 // What the verbs that take a topology file have in common.
 #pragma once
 
+#include <functional>
 #include <iosfwd>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "topo/diagnostics.h"
+#include "topo/draft.h"
 #include "topo/graph.h"
 #include "topo/spec.h"
 
@@ -17,6 +19,9 @@ inline constexpr int kExitDone = 0, kExitFailed = 1, kExitBadUsage = 2;
 struct Source {
   std::string file;
   std::vector<std::string> assignments;  // Each is name=value. The last of a name wins.
+  const topo::Draft* draft = nullptr;    // A program's own topology, in place of a file.
+  /// Reports what a valid graph names that is not registered, such as a custom grouping.
+  std::function<void(const topo::Graph&, topo::Diagnostics&)> check_names{};
 };
 
 /// Returns nothing exactly when it reported an error. Looks at no path that the file names.

@@ -8,7 +8,9 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstdio>
 #include <cstring>
+#include <iostream>
 #include <mutex>
 #include <system_error>
 
@@ -36,6 +38,12 @@ void send(int fd, News news, Values values) {
   }
 }
 
+// What users' code has printed would be repeated by fork, and lost by _Exit.
+void flush_buffered_output() {
+  std::cout.flush();
+  std::fflush(nullptr);
+}
+
 [[noreturn]] void be_node(runtime::NodeRequest request, StopSignals& signals, int pipe,
                           pid_t parent) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -48,6 +56,7 @@ void send(int fd, News news, Values values) {
     return signals.count() > 0 ? runtime::Wish::stop : runtime::Wish::run;
   };
   const runtime::NodeResult result = runtime::run_node(request);
+  flush_buffered_output();
   send(pipe, News::end,
        {static_cast<uint8_t>(result.outcome), result.is_caused_by_peer, result.error,
         node_report(request, result)});
@@ -69,6 +78,7 @@ NodeProcess::NodeProcess(const runtime::NodeRequest& request, StopSignals& signa
   pipe_ = net::FileDescriptor(ends[0]);
   const net::FileDescriptor write_end(ends[1]);
   const pid_t parent = getpid();
+  flush_buffered_output();
   const pid_t child = fork();
   if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start a node");
   if (child == 0) be_node(request, signals, write_end.get(), parent);

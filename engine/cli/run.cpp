@@ -128,7 +128,6 @@ int run(const RunRequest& request, const runtime::Registry& registry) {
   const topo::Machine machine = topo::Machine::discover();
   std::optional<uint32_t> node;
   std::optional<topo::Plan> plan;
-  if (graph) registry.check(*graph, diagnostics);
   if (graph) node = find_node(*graph, request.node, diagnostics);
   if (graph && !diagnostics.has_errors()) {
     topo::check_paths(*graph, node, topo::Severity::error, diagnostics);

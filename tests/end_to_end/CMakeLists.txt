@@ -1,5 +1,15 @@
+add_library(sandbox STATIC sandbox.cpp)
+target_link_libraries(sandbox PUBLIC millrace_alloc GTest::gtest)
+target_compile_definitions(sandbox PRIVATE MILLRACE_PROGRAM="$<TARGET_FILE:millrace>"
+                                           MILLRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(sandbox PRIVATE -O1)
+add_dependencies(sandbox millrace)
+
 millrace_test(end_to_end
-  SOURCES process_test.cpp restart_test.cpp sandbox.cpp wordcount_test.cpp
-  LIBS millrace_alloc nlohmann_json::nlohmann_json)
-target_compile_definitions(end_to_end_test PRIVATE MILLRACE_PROGRAM="$<TARGET_FILE:millrace>")
-add_dependencies(end_to_end_test millrace)
+  SOURCES process_test.cpp restart_test.cpp wordcount_test.cpp
+  LIBS sandbox nlohmann_json::nlohmann_json)
+
+millrace_test(example_programs SOURCES examples_test.cpp LIBS sandbox nlohmann_json::nlohmann_json)
+target_compile_definitions(example_programs_test
+  PRIVATE MILLRACE_EXAMPLES="$<TARGET_FILE_DIR:word_count>")
+add_dependencies(example_programs_test rolling_top upper_case word_count word_count_two_nodes)

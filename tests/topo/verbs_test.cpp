@@ -124,7 +124,8 @@ TEST_F(Verbs, ComponentsDescribesOneType) {
 TEST_F(Verbs, ComponentsWritesTheReferencePage) {
   ASSERT_EQ(cli::components("", true, catalog(), out, err), cli::kExitDone);
   EXPECT_THAT(out.str(), StartsWith("# Components\n"));
-  EXPECT_THAT(out.str(), HasSubstr("\n## Bolts\n\n### `count`\n"));
+  EXPECT_THAT(out.str(), HasSubstr("\n## Bolts\n\n### `batch`\n\nIt takes tick tuples.\nDefault "
+                                   "config: `size: 10`, `tick: 5s`.\n"));
   EXPECT_THAT(out.str(),
               HasSubstr("| `emit` | one of each, tick, final | `each` | When \\| whether. |\n"));
 }

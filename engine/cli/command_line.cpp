@@ -1,0 +1,129 @@
+#include "engine/cli/command_line.h"
+
+#include <fcntl.h>
+
+#include <CLI/CLI.hpp>
+#include <filesystem>
+#include <iostream>
+
+#include "engine/cli/check.h"
+#include "engine/cli/components.h"
+#include "engine/cli/plan.h"
+#include "engine/cli/run.h"
+
+namespace millrace::cli {
+namespace {
+
+struct Arguments {
+  Source source;
+  RunRequest run;
+  PlanRequest plan;
+  std::string type;
+  bool markdown = false;
+};
+
+CLI::App& add_file_verb(CLI::App& app, const std::string& name, const std::string& help,
+                        Source& source) {
+  CLI::App& verb = *app.add_subcommand(name, help);
+  if (source.draft != nullptr) return verb;
+  verb.add_option("FILE", source.file, "The topology file")->required();
+  verb.add_option("--set", source.assignments, "Give ${NAME} in the file a value")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
+  return verb;
+}
+
+void declare_verbs(CLI::App& app, Arguments& to) {
+  CLI::App& run = add_file_verb(app, "run", "Run a topology", to.source);
+  run.add_option("--node", to.run.node, "Run this node only, rather than each as a process")
+      ->type_name("NAME");
+  run.add_flag("--fresh", to.run.fresh, "Discard what earlier runs stored, and start over");
+  run.add_option("--report", to.run.report, "Write counts, rate and latency as JSON")
+      ->type_name("FILE");
+
+  add_file_verb(app, "check", "Validate a topology without running it", to.source);
+
+  CLI::App& plan =
+      add_file_verb(app, "plan", "Show where each executor would run, and why", to.source);
+  plan.add_option("--machine", to.plan.machine_xml, "Plan for the host in this `lstopo` XML file")
+      ->type_name("XML");
+  plan.add_flag("--json", to.plan.json, "Print JSON");
+
+  if (to.source.draft != nullptr) return;
+  CLI::App& list = *app.add_subcommand("components", "List the component types and their options");
+  list.add_option("TYPE", to.type, "Show this type only");
+  list.add_flag("--markdown", to.markdown, "Print the reference page");
+}
+
+int dispatch(const CLI::App& app, Arguments& arguments, runtime::Registry& registry) {
+  arguments.source.check_names = std::bind_front(&runtime::Registry::check, &registry);
+  const topo::Catalog& catalog = registry.catalog();
+  arguments.run.source = arguments.plan.source = arguments.source;
+  if (app.got_subcommand("run")) return run(arguments.run, registry);
+  if (app.got_subcommand("check")) return check(arguments.source, catalog, std::cout, std::cerr);
+  if (app.got_subcommand("plan")) return plan(arguments.plan, catalog, std::cout, std::cerr);
+  return cli::components(arguments.type, arguments.markdown, catalog, std::cout, std::cerr);
+}
+
+// CLI11 would only say that a subcommand is required.
+bool is_misspelt_verb(const CLI::App& app, const std::string& word) {
+  std::vector<std::string> verbs;
+  for (const CLI::App* verb : app.get_subcommands({})) verbs.push_back(verb->get_name());
+  if (word.starts_with('-') || std::ranges::count(verbs, word) > 0) return false;
+  std::cerr << app.get_name() << ": there is no command " << in_quotes(word) << "; "
+            << topo::suggest(word, verbs) << '\n';
+  return true;
+}
+
+bool lacks_verb(const std::vector<std::string>& words) {
+  if (words.empty()) return true;
+  const std::string& first = words.front();
+  return first.starts_with('-') && first != "-h" && first != "--help";
+}
+
+int run_command(const std::string& program, std::vector<std::string> words,
+                runtime::Registry& registry, const topo::Draft* draft) {
+  CLI::App app(draft != nullptr ? "A Millrace topology. The default command is run."
+                                : "Millrace, a kernel-bypass stream engine",
+               program);
+  if (draft == nullptr) app.set_version_flag("--version", "millrace " MILLRACE_VERSION);
+  app.require_subcommand(1);
+  Arguments arguments;
+  arguments.source.draft = draft;
+  declare_verbs(app, arguments);
+  if (draft != nullptr && lacks_verb(words)) words.insert(words.begin(), "run");
+  if (words.empty()) std::cerr << app.help();
+  if (words.empty() || is_misspelt_verb(app, words.front())) return kExitBadUsage;
+  try {
+    std::ranges::reverse(words);  // As CLI11 takes them.
+    app.parse(words);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kExitDone : kExitBadUsage;
+  }
+  return dispatch(app, arguments, registry);
+}
+
+// With a standard stream closed, the next file opened would take its place and get its output.
+void plug_closed_standard_streams() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    // The wrong direction, so that using it still fails.
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
+}  // namespace
+
+int run_command_line(int argc, char** argv, runtime::Registry registry, const topo::Draft* draft) {
+  plug_closed_standard_streams();
+  const std::string program = draft != nullptr && argc > 0
+                                  ? std::filesystem::path(argv[0]).filename().string()
+                                  : "millrace";
+  try {
+    return run_command(program, {argv + std::min(argc, 1), argv + argc}, registry, draft);
+  } catch (const std::exception& error) {
+    std::cerr << program << ": " << error.what() << '\n';
+    return kExitFailed;
+  }
+}
+
+}  // namespace millrace::cli
