@@ -12,3 +12,9 @@ millrace_library(components
 target_sources(millrace_components PRIVATE
   records/field_types.cpp records/json_values.cpp records/numbers.cpp)
 target_link_libraries(millrace_components PRIVATE simdjson::simdjson)
+
+target_sources(millrace_components PRIVATE
+  lua/budget.cpp lua/compiler.cpp lua/filter.cpp lua/globals.cpp lua/hints.cpp lua/lexer.cpp
+  lua/map.cpp lua/numbers.cpp lua/pattern.cpp lua/prelude.cpp lua/sandbox.cpp lua/script_bolt.cpp
+  lua/string_library.cpp lua/values.cpp records/record_bolt.cpp)
+target_link_libraries(millrace_components PRIVATE PkgConfig::luajit)

@@ -4,13 +4,15 @@
 #include "engine/components/files/lines.h"
 #include "engine/components/files/write.h"
 #include "engine/components/flow/discard.h"
+#include "engine/components/lua/filter.h"
+#include "engine/components/lua/map.h"
 #include "engine/components/text/split.h"
 
 namespace millrace::components {
 
 std::vector<ComponentType> built_in_components() {
-  return {lines_component(), split_component(), count_component(), write_component(),
-          discard_component()};
+  return {lines_component(),   split_component(),  count_component(), write_component(),
+          discard_component(), filter_component(), map_component()};
 }
 
 }  // namespace millrace::components

@@ -12,3 +12,7 @@ millrace_test(components
 foreach(parser line_scanner torn_record words)
   millrace_fuzzer(${parser} SOURCES ${parser}_fuzz.cpp LIBS components_test_models)
 endforeach()
+
+millrace_test(scripting
+  SOURCES filter_test.cpp
+  LIBS components_test_support PkgConfig::luajit)
