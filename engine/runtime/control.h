@@ -15,6 +15,10 @@ enum class ControlKind : uint32_t {
 
 /// A control frame is an envelope and an array of these.
 struct Control {
+  Control() = default;
+  Control(ControlKind kind, uint32_t target, uint64_t subject, uint64_t value = 0)
+      : kind(kind), target(target), subject(subject), value(value) {}
+
   ControlKind kind = ControlKind::ack;
   uint32_t target = 0;  // A lane for a credit; otherwise an executor.
   uint64_t subject = 0;

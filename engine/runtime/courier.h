@@ -61,9 +61,10 @@ class Courier final : private net::Receiver {
   /// Hands an executed frame back to its owner on this node.
   void give_back(Peer& to, LaneId lane, Frame* frame);
   /// Leaves at the end of the turn, with the others for that core.
-  void post(Peer& to, const Control& control) {
+  void post(Peer& to, Control control) {
     if (to.controls.empty()) with_controls_.push_back(&to);
-    to.controls.push_back(control);
+    // Field by field: a control put together on the stack stalls the load that copies it.
+    to.controls.emplace_back(control.kind, control.target, control.subject, control.value);
   }
 
   /// These return whether they did anything.

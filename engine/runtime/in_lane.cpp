@@ -55,7 +55,7 @@ void InLane::grant(uint64_t consumed) {
   consumed_ = consumed;
   if (consumed_ - granted_ < grant_step_) return;
   granted_ = consumed_;
-  courier_.post(sender_, {.kind = ControlKind::credit, .target = id_, .subject = granted_});
+  courier_.post(sender_, {ControlKind::credit, id_, granted_});
 }
 
 void InLane::renew_waiting(Acker& acker) const {

@@ -18,32 +18,27 @@ OutLane::OutLane(LaneId id, const LaneSpec& spec, Outlet& outlet, uint64_t edge_
       pool_(outlet.courier.pool_for(peer_)),
       seeds_sent_(spec.reports_load ? spec.window : 0) {}
 
-std::byte* OutLane::begin_traced_tuple(const Lineage& lineage, RecordHeader header) {
-  std::byte* const record =
-      claim(sizeof(RecordHeader) + trace_bytes(lineage.root_count) + header.payload_bytes());
-  header.size_and_flags |= RecordHeader::kHasTrace;
-  serial_ = lineage.serial;
-  ++edge_counter_;
-  return encode_trace(lineage, store(record, header));
+std::byte* OutLane::begin_tuple_in_new_frame(const Lineage& lineage, uint32_t payload_bytes,
+                                             uint16_t source_task, uint16_t target_task) {
+  make_room(sizeof(RecordHeader) + trace_bytes(lineage.root_count) + payload_bytes);
+  return begin_tuple(lineage, payload_bytes, source_task, target_task);
 }
 
 void OutLane::put_marker(Marker marker, TaskId source_task, Bytes detail) {
   const auto payload_bytes = static_cast<uint32_t>(sizeof(marker) + detail.size());
   const RecordHeader header{.size_and_flags = payload_bytes | RecordHeader::kIsMarker,
                             .source_task = static_cast<uint16_t>(source_task)};
-  std::byte* const record = claim(sizeof(header) + payload_bytes);
-  copy_bytes(store(store(record, header), marker), detail.data(), detail.size());
+  make_room(sizeof(header) + payload_bytes);
+  cursor_ = copy_bytes(store(store(cursor_, header), marker), detail.data(), detail.size());
 }
 
-std::byte* OutLane::claim(size_t bytes) {
-  if (bytes > room()) {
-    if (open_) {
-      park_open_frame();
-      send_parked();
-    }
-    open_frame(bytes);
+void OutLane::make_room(size_t bytes) {
+  if (bytes <= room()) return;
+  if (open_) {
+    park_open_frame();
+    send_parked();
   }
-  return std::exchange(cursor_, cursor_ + bytes);
+  open_frame(bytes);
 }
 
 void OutLane::open_frame(size_t record_bytes) {

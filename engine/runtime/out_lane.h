@@ -35,13 +35,18 @@ class OutLane {
   std::byte* begin_tuple(const Lineage& lineage, uint32_t payload_bytes, uint16_t source_task,
                          uint16_t target_task) {
     const size_t bytes = sizeof(RecordHeader) + payload_bytes;
-    if (lineage.serial != serial_ || bytes > room()) {
-      return begin_traced_tuple(lineage, {payload_bytes, source_task, target_task});
+    const bool is_traced = lineage.serial != serial_;
+    if (bytes + (is_traced ? trace_bytes(lineage.root_count) : 0) > room()) [[unlikely]] {
+      return begin_tuple_in_new_frame(lineage, payload_bytes, source_task, target_task);
     }
     // Field by field: a header put together on the stack stalls the load that copies it.
-    std::byte* const record = std::exchange(cursor_, cursor_ + bytes);
+    std::byte* at = store(cursor_, payload_bytes | (is_traced ? RecordHeader::kHasTrace : 0));
+    at = store(store(at, source_task), target_task);
+    if (is_traced) at = encode_trace(lineage, at);
+    cursor_ = at + payload_bytes;
+    serial_ = lineage.serial;
     ++edge_counter_;
-    return store(store(store(record, payload_bytes), source_task), target_task);
+    return at;
   }
   /// The edge id of the tuple begun last. It takes no room: the receiver counts too.
   uint64_t last_edge() const { return scramble(edge_counter_); }
@@ -64,8 +69,9 @@ class OutLane {
   uint64_t credit() const { return window_ - (sent_ - consumed_); }
   uint64_t credits_for(const Frame& frame) const;
 
-  std::byte* begin_traced_tuple(const Lineage& lineage, RecordHeader header);
-  std::byte* claim(size_t bytes);
+  std::byte* begin_tuple_in_new_frame(const Lineage& lineage, uint32_t payload_bytes,
+                                      uint16_t source_task, uint16_t target_task);
+  void make_room(size_t bytes);
   void open_frame(size_t record_bytes);
   void park_open_frame();
   void send_parked();

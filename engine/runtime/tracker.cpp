@@ -11,16 +11,6 @@ Tracker::Tracker(ExecutorId owner, size_t expected_roots, uint64_t seed)
   static_assert(topo::kMaxExecutors + topo::kMaxEdges <= uint64_t{1} << (64 - kOwnerShift));
   // Address space only: a slot is touched when it is first needed.
   slots_.reserve(std::min(expected_roots, size_t{1} << 20U));
-  free_.reserve(slots_.capacity());
-}
-
-RootId Tracker::open(const Root& root) {
-  if (free_.empty()) add_slot();
-  Slot& slot = slots_[free_.back()];
-  free_.pop_back();
-  const RootId id = (slot.id & ~kGenerationMask) | ((slot.id + 1) & kGenerationMask);
-  slot = {.id = id, .root = root, .is_open = true};
-  return id;
 }
 
 void Tracker::add_slot() {
@@ -29,8 +19,9 @@ void Tracker::add_slot() {
     throw LimitError(fmt::format("one executor has over {} tuples pending", kMaxSlots));
   }
   const uint64_t generation = scramble(seed_ + index) & kGenerationMask;
-  slots_.push_back({.id = uint64_t{owner_} << kOwnerShift | index << kSlotShift | generation});
-  free_.push_back(static_cast<uint32_t>(index));
+  slots_.push_back(
+      {.id = uint64_t{owner_} << kOwnerShift | index << kSlotShift | generation, .edges = kNoSlot});
+  first_free_ = static_cast<uint32_t>(index);
 }
 
 std::optional<Tracker::Root> Tracker::fail(RootId id) {

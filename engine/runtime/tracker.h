@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "engine/api/collector.h"
@@ -31,7 +32,20 @@ class Tracker {
 
   static ExecutorId owner_of(RootId root) { return static_cast<ExecutorId>(root >> kOwnerShift); }
 
-  RootId open(const Root& root);
+  RootId open(Root root) {
+    if (first_free_ == kNoSlot) add_slot();
+    Slot& slot = slots_[first_free_];
+    first_free_ = static_cast<uint32_t>(slot.edges);
+    ++open_roots_;
+    slot.id = (slot.id & ~kGenerationMask) | ((slot.id + 1) & kGenerationMask);
+    slot.edges = 0;
+    slot.message = root.message;
+    slot.due = root.due;
+    slot.task = root.task;
+    slot.age = 0;
+    slot.is_open = true;
+    return slot.id;
+  }
   /// Returns the root if this completes its tree. A root that is not open is ignored, here and
   /// below.
   std::optional<Root> apply(RootId id, uint64_t edges) {
@@ -54,18 +68,21 @@ class Tracker {
     }
   }
 
-  size_t open_roots() const { return slots_.size() - free_.size(); }
+  size_t open_roots() const { return open_roots_; }
 
  private:
   static constexpr unsigned kSlotShift = 24;
   static constexpr unsigned kOwnerShift = 50;
   static constexpr uint64_t kGenerationMask = (uint64_t{1} << kSlotShift) - 1;
   static constexpr uint64_t kMaxSlots = uint64_t{1} << (kOwnerShift - kSlotShift);
+  static constexpr uint32_t kNoSlot = ~uint32_t{0};
 
   struct Slot {
     RootId id = 0;
-    uint64_t edges = 0;
-    Root root{};
+    uint64_t edges = 0;  // In a free slot, the next free one.
+    MessageId message = 0;
+    Instant due{};
+    uint32_t task = 0;
     uint8_t age = 0;
     bool is_open = false;
   };
@@ -78,15 +95,17 @@ class Tracker {
   }
   Root close(Slot& slot) {
     slot.is_open = false;
-    free_.push_back(static_cast<uint32_t>(slot_of(slot.id)));
-    return slot.root;
+    slot.edges = std::exchange(first_free_, static_cast<uint32_t>(slot_of(slot.id)));
+    --open_roots_;
+    return {slot.message, slot.due, slot.task};
   }
   void add_slot();
 
   ExecutorId owner_;
   uint64_t seed_;
   std::vector<Slot> slots_;
-  std::vector<uint32_t> free_;
+  uint32_t first_free_ = kNoSlot;
+  size_t open_roots_ = 0;
 };
 
 }  // namespace millrace::runtime

@@ -36,6 +36,14 @@ class Count final : public Bolt {
   }
 
   void execute(const Tuple& input, Collector& out) override {
+    if (emit_ == Emit::final && width_ == 1) {
+      const Value key = input[positions_[input.stream().index]];
+      if (key.is_string() && table_.count_later(key.as_string())) return out.ack(input);
+    }
+    count_now(input, out);
+  }
+
+  [[gnu::noinline]] void count_now(const Tuple& input, Collector& out) {
     const Id id = find(input);
     CountTable::Entry& entry = table_[id];
     ++entry.count;
@@ -52,6 +60,7 @@ class Count final : public Bolt {
   Progress finish(Ending ending, Collector& out) override {
     if (emit_ == Emit::tick) return emit_changed(out);
     if (emit_ == Emit::each || ending == Ending::stopped) return Progress::done;
+    table_.settle();
     return emit_totals(table_.size(), [](size_t i) { return static_cast<Id>(i); }, out);
   }
 

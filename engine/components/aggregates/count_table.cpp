@@ -2,6 +2,8 @@
 
 #include <bit>
 #include <random>
+#include <span>
+#include <utility>
 
 #include "engine/api/basics.h"
 
@@ -36,6 +38,42 @@ CountTable::Id CountTable::add(size_t slot, Entry entry, std::string_view key) {
   index_[slot] = id;
   if (size() * kMinSlotsPerKey > index_.size()) rebuild_index(2 * index_.size());
   return id;
+}
+
+void CountTable::settle() {
+  const std::span all(waiting_.data(), std::exchange(waiting_count_, 0));
+  // Even if the index has been rebuilt since, a slot leads to an entry or to none.
+  for (Waiting& waiting : all) {
+    waiting.id = index_[waiting.slot];
+    if (waiting.id != kVacant) __builtin_prefetch(&entries_[waiting.id], /*for writing*/ 1);
+  }
+  for (const Waiting& waiting : all) {
+    const Entry* const first = waiting.id == kVacant ? nullptr : &entries_[waiting.id];
+    const bool is_first = first != nullptr && first->low == waiting.low &&
+                          first->high == waiting.high && first->size == waiting.size &&
+                          first->kind == Kind::text;
+    const Id id = is_first ? waiting.id : find_or_add(waiting);
+    ++entries_[id].count;
+  }
+}
+
+// The text is gone, but the loads of short_entry covered all of it.
+CountTable::Id CountTable::find_or_add(const Waiting& waiting) {
+  std::array<std::byte, kShortKeyBytes> text{};
+  const size_t size = waiting.size;
+  if (size >= 4) {
+    const size_t last = size - 4;
+    const size_t step = size / 8 * 4;
+    store(text.data(), static_cast<uint32_t>(waiting.low >> 32U));
+    store(&text[step], static_cast<uint32_t>(waiting.low));
+    store(&text[last], static_cast<uint32_t>(waiting.high >> 32U));
+    store(&text[last - step], static_cast<uint32_t>(waiting.high));
+  } else if (size > 0) {
+    text[0] = static_cast<std::byte>(waiting.low);
+    text[size / 2] = static_cast<std::byte>(waiting.low >> 8U);
+    text[size - 1] = static_cast<std::byte>(waiting.low >> 16U);
+  }
+  return find_or_add(as_text(std::span(text).first(size)), Kind::text);
 }
 
 void CountTable::rebuild_index(size_t slots) {

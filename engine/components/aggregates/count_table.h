@@ -50,6 +50,23 @@ class CountTable {
     }
   }
 
+  /// Counts a short text some time before settle() returns. Finding a key takes two loads, one
+  /// after the other, that may miss the cache; for keys that wait together, the misses overlap.
+  /// False, having done nothing, for a longer text.
+  bool count_later(std::string_view text) {
+    if (text.size() > kShortKeyBytes) return false;
+    Waiting& waiting = waiting_[waiting_count_];
+    const Entry key = short_entry(text, Kind::text);
+    waiting.low = key.low;
+    waiting.high = key.high;
+    waiting.size = key.size;
+    waiting.slot = home_of(key);
+    __builtin_prefetch(&index_[waiting.slot]);
+    if (++waiting_count_ == waiting_.size()) settle();
+    return true;
+  }
+  void settle();
+
   /// Ids run from 0 to size() - 1.
   size_t size() const { return entries_.size(); }
   Entry& operator[](Id id) { return entries_[id]; }
@@ -95,6 +112,14 @@ class CountTable {
     return (folded * 0x9e3779b97f4a7c15U) >> shift_;
   }
 
+  struct Waiting {
+    uint64_t low;
+    uint64_t high;
+    size_t slot;
+    uint32_t size;
+    Id id;
+  };
+  Id find_or_add(const Waiting& waiting);
   Id add(size_t slot, Entry entry, std::string_view key);
   void rebuild_index(size_t slots);
 
@@ -103,6 +128,8 @@ class CountTable {
   size_t last_slot_ = 0;
   unsigned shift_ = 0;
   std::array<uint64_t, 2> seeds_{};
+  size_t waiting_count_ = 0;
+  std::array<Waiting, 32> waiting_{};
   std::string keys_;  // Back to back.
   std::vector<size_t> key_offsets_;
 };

@@ -18,6 +18,7 @@ struct Model {
     int64_t unacked = 0;
     bool has_failure = false;
     Instant emitted_at{};
+    Instant last_ack_at{};
     int results = 0;
   };
 
@@ -28,10 +29,11 @@ struct Model {
   void on_emitted(const std::set<int64_t>& roots, size_t deliveries) {
     for (const int64_t root : roots) trees[root].unacked += static_cast<int64_t>(deliveries);
   }
-  void settle(const Tuple& input, Collector& out) {
+  void settle(const Tuple& input, Collector& out, Instant now) {
     const bool fails = happens(2);
     for (const int64_t root : roots_of[input.get<size_t>(0)]) {
       fails ? void(trees[root].has_failure = true) : void(--trees[root].unacked);
+      trees[root].last_ack_at = now;
     }
     fails ? out.fail(input) : out.ack(input);
     if (happens(10)) happens(50) ? out.fail(input) : out.ack(input);  // Only the first counts.
@@ -72,7 +74,9 @@ class ModelledSpout final : public Spout {
   void fail(MessageId id) override {
     const Model::Tree& tree = result_for(id);
     if (tree.has_failure) return;
-    EXPECT_GT(tree.unacked, 0) << "failed though its whole tree was acked";
+    // An ack at the very instant of the timeout may come second.
+    EXPECT_TRUE(tree.unacked > 0 || tree.last_ack_at == context_->now())
+        << "failed though its whole tree was acked";
     EXPECT_GE(context_->now() - tree.emitted_at, kTimeout);
     ++model_.timeouts;
   }
@@ -95,6 +99,7 @@ class ModelledBolt final : public Bolt {
   explicit ModelledBolt(Model* model) : model_(*model) {}
 
   void declare_outputs(Outputs& outputs) const override { outputs.declare({"n"}); }
+  void prepare(TaskContext& context, Collector& /*out*/) override { context_ = &context; }
   void execute(const Tuple& input, Collector& out) override {
     if (input.is_tick()) {
       // Some are held past the timeout, so that their acks come after their trees have gone.
@@ -122,10 +127,12 @@ class ModelledBolt final : public Bolt {
     model_.on_emitted(roots, out.emit(anchors, {model_.roots_of.size() - 1}).size());
   }
   void release(Collector& out) {
-    for (const HeldTuple& held : std::exchange(held_, {})) model_.settle(held, out);
+    for (const HeldTuple& held : std::exchange(held_, {}))
+      model_.settle(held, out, context_->now());
   }
 
   Model& model_;
+  TaskContext* context_ = nullptr;
   std::vector<HeldTuple> held_;
 };
 
