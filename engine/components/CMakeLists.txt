@@ -10,7 +10,10 @@ millrace_library(components
   PRIVATE fmt::fmt)
 
 target_sources(millrace_components PRIVATE
-  records/field_types.cpp records/json_values.cpp records/numbers.cpp)
+  files/file_spout.cpp files/line_breaks.cpp
+  records/csv.cpp records/csv_decoder.cpp records/csv_header.cpp records/csv_splitter.cpp
+  records/csv_table.cpp records/decimal_mark.cpp records/field_types.cpp records/json_values.cpp
+  records/jsonl.cpp records/numbers.cpp records/record_spout.cpp records/text_decoder.cpp)
 target_link_libraries(millrace_components PRIVATE simdjson::simdjson)
 
 target_sources(millrace_components PRIVATE

@@ -22,13 +22,29 @@ struct Signature {
   std::string_view filter;
 };
 
+constexpr std::string_view kUtf16 = "UTF-16 text";
+
 // UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 constexpr std::array<Signature, 5> kSignatures{{
     {"\xFF\xFE\0\0"sv, "UTF-32 text", "iconv -f UTF-32 -t UTF-8"},
     {"\0\0\xFE\xFF"sv, "UTF-32 text", "iconv -f UTF-32 -t UTF-8"},
-    {"\xFF\xFE", "UTF-16 text", "iconv -f UTF-16 -t UTF-8"},
-    {"\xFE\xFF", "UTF-16 text", "iconv -f UTF-16 -t UTF-8"},
+    {"\xFF\xFE", kUtf16, "iconv -f UTF-16 -t UTF-8"},
+    {"\xFE\xFF", kUtf16, "iconv -f UTF-16 -t UTF-8"},
     {"\x1F\x8B\x08", "compressed with gzip", "gzip -dc"},
+}};
+
+struct BinaryFormat {
+  std::string_view head;
+  std::string_view what;
+  std::string_view remedy;
+};
+
+constexpr std::string_view kSaveAsCsv = "save the sheet as \"CSV UTF-8\" and read that";
+constexpr std::array<BinaryFormat, 4> kBinaryFormats{{
+    {"PK\x03\x04", "a spreadsheet (.xlsx or .ods) or a zip archive", kSaveAsCsv},
+    {"\xD0\xCF\x11\xE0", "an Excel workbook (.xls)", kSaveAsCsv},
+    {"\x28\xB5\x2F\xFD", "compressed with zstd", "pipe it through `zstd -dc` and set `path` to -"},
+    {"\xFD\x37\x7A\x58", "compressed with xz", "pipe it through `xz -dc` and set `path` to -"},
 }};
 
 /// Files of /proc and /sys claim to be regular, but their sizes mean nothing.
@@ -59,7 +75,8 @@ std::string_view remedy_for(int error) {
 
 std::string InputFile::describe() const { return describe_path(path, "standard input"); }
 
-InputFiles::InputFiles(const std::string& pattern, Location where) : where_(std::move(where)) {
+InputFiles::InputFiles(const std::string& pattern, Location where, Reading reading)
+    : where_(std::move(where)), reading_(reading) {
   if (inherited_descriptor(pattern, STDIN_FILENO)) {
     add(pattern);
     return;
@@ -102,7 +119,12 @@ void InputFiles::add(std::string path) {
 
 ByteRange InputFiles::share(uint32_t task, uint32_t tasks) const {
   const auto boundary = [&](uint32_t index) {
-    return static_cast<uint64_t>(static_cast<__uint128_t>(total_bytes_) * index / tasks);
+    const auto even = static_cast<uint64_t>(static_cast<__uint128_t>(total_bytes_) * index / tasks);
+    if (reading_ == Reading::lines) return even;
+    const auto next = std::ranges::find_if(files_, [even](const InputFile& file) {
+      return !file.is_stream && file.start + file.size / 2 >= even;
+    });
+    return next == files_.end() ? total_bytes_ : next->start;
   };
   return {boundary(task), boundary(task + 1)};
 }
@@ -117,7 +139,9 @@ std::vector<Segment> InputFiles::segments(ByteRange bytes, uint32_t task, uint32
     }
     const uint64_t begin = std::max(bytes.begin, file.start);
     const uint64_t end = std::min(bytes.end, file.start + file.size);
-    if (begin < end) found.push_back({&file, {begin - file.start, end - file.start}});
+    if (begin >= end) continue;
+    found.push_back(
+        {&file, {reading_ == Reading::lines ? begin - file.start : 0, end - file.start}});
   }
   return found;
 }
@@ -131,9 +155,20 @@ void InputFiles::throw_unreadable(const InputFile& file, int error) const {
 void InputFiles::check_encoding(const InputFile& file, std::string_view head) const {
   for (const Signature& signature : kSignatures) {
     if (!head.starts_with(signature.head)) continue;
+    if (reading_ == Reading::records && signature.what == kUtf16) return;
     throw FatalError(where_, fmt::format("{} is {}", file.describe(), signature.what),
                      fmt::format("pipe it through `{}` and set `path` to -", signature.filter));
   }
+  if (reading_ == Reading::lines) return;
+  for (const BinaryFormat& format : kBinaryFormats) {
+    if (!head.starts_with(format.head)) continue;
+    throw FatalError({file.name(), 1}, fmt::format("this is {}, not text", format.what),
+                     std::string(format.remedy));
+  }
+}
+
+Location location_of(std::string file, uint64_t line) {
+  return {std::move(file), std::in_range<int>(line) ? static_cast<int>(line) : 0};
 }
 
 uint64_t line_number_at(int fd, uint64_t offset) {

@@ -1,4 +1,4 @@
-// The inputs of one `lines` component, and how its tasks share them.
+// The inputs of one spout that reads files, and how its tasks share them.
 #pragma once
 
 #include <sys/types.h>
@@ -21,6 +21,8 @@ struct InputFile {
   ino_t inode = 0;
 
   std::string describe() const;
+  /// As it stands before a line number.
+  std::string name() const { return path == "-" ? "standard input" : path; }
 };
 
 /// The part of one file that one task reads.
@@ -32,28 +34,34 @@ struct Segment {
 class InputFiles {
  public:
   /// Throws FatalError, at `where`, unless all that `pattern` names can be read as text.
-  InputFiles(const std::string& pattern, Location where);
+  InputFiles(const std::string& pattern, Location where, Reading reading);
 
   /// Changes if the input does. Nothing if there is a stream.
   const std::optional<std::string>& identity() const { return identity_; }
-  /// A task's equal part of the regular files' bytes.
+  /// A task's equal part of the regular files' bytes, for records to the nearest whole file.
   ByteRange share(uint32_t task, uint32_t tasks) const;
-  /// In order: the files within `bytes`, and the task's turns among the streams.
+  /// In order: the files within `bytes`, and the task's turns among the streams. Records are
+  /// read from the start of their file.
   std::vector<Segment> segments(ByteRange bytes, uint32_t task, uint32_t tasks) const;
 
+  Reading reading() const { return reading_; }
   const Location& where() const { return where_; }
   [[noreturn]] void throw_unreadable(const InputFile& file, int error) const;
-  /// Throws FatalError if a file that starts with `head` is compressed or in a wide encoding.
+  /// Throws FatalError if a file that starts with `head` is not text that can be read.
   void check_encoding(const InputFile& file, std::string_view head) const;
 
  private:
   void add(std::string path);
 
   Location where_;
+  Reading reading_;
   std::vector<InputFile> files_;
   uint64_t total_bytes_ = 0;
   std::optional<std::string> identity_{std::in_place};
 };
+
+/// A line too far down for a Location is left out of it.
+Location location_of(std::string file, uint64_t line);
 
 /// The number, from 1, of the line at `offset` of a regular file. Blocks to read all before it.
 uint64_t line_number_at(int fd, uint64_t offset);

@@ -23,7 +23,10 @@ bool has_bare_cr(std::string_view line) { return line.find('\r') != std::string_
 
 LineReader::LineReader(const InputFiles& inputs, std::vector<Segment> segments, BufferPool& pool,
                        TaskContext& context)
-    : inputs_(inputs), segments_(std::move(segments)), context_(context), scanner_(pool, {}) {}
+    : inputs_(inputs),
+      segments_(std::move(segments)),
+      context_(context),
+      scanner_(pool, {}, inputs.reading()) {}
 
 std::optional<Line> LineReader::next(bool may_read) {
   do {
@@ -35,6 +38,10 @@ std::optional<Line> LineReader::next(bool may_read) {
     if (scanner_.overlong()) throw_overlong(*scanner_.overlong());
   } while (advance(may_read));
   return std::nullopt;
+}
+
+bool LineReader::has_stream() const {
+  return std::ranges::any_of(segments_, [](const Segment& part) { return part.file->is_stream; });
 }
 
 void LineReader::stop() {
@@ -165,7 +172,7 @@ void LineReader::take_read(int result) {
 
 void LineReader::check_first_line(std::string_view text) const {
   inputs_.check_encoding(file(), text);
-  if (!has_bare_cr(text)) return;
+  if (inputs_.reading() == Reading::records || !has_bare_cr(text)) return;
   log::warn_once("bare CR",
                  fmt::format("{}:1: this line holds carriage returns (CR), which end no line "
                              "without a line feed; {}",
@@ -174,14 +181,16 @@ void LineReader::check_first_line(std::string_view text) const {
 
 void LineReader::throw_overlong(const Line& line) const {
   if (line.offset == 0) inputs_.check_encoding(file(), line.text);
+  const bool is_of_records = inputs_.reading() == Reading::records;
   const uint64_t number =
-      file().is_stream ? lines_taken_ + 1 : line_number_at(fd_.get(), line.offset);
-  const bool blames_cr = has_bare_cr(line.text.substr(0, line.text.size() - 1));
-  const bool number_fits = std::in_range<int>(number);
-  throw FatalError({file().path == "-" ? "standard input" : file().path,
-                    number_fits ? static_cast<int>(number) : 0},
+      file().is_stream || is_of_records ? lines_taken_ + 1 : line_number_at(fd_.get(), line.offset);
+  std::string_view remedy = "break it into shorter lines";
+  if (is_of_records && line.text.starts_with('[')) remedy = kJsonArrayRemedy;
+  if (!is_of_records && has_bare_cr(line.text.substr(0, line.text.size() - 1)))
+    remedy = kBareCrRemedy;
+  throw FatalError(location_of(file().name(), number),
                    fmt::format("line {} is longer than {} MiB", number, kMaxTupleBytes / kMiB),
-                   std::string(blames_cr ? kBareCrRemedy : "break it into shorter lines"));
+                   std::string(remedy));
 }
 
 void LineReader::throw_changed(std::string_view how) const {

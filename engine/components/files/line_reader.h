@@ -8,6 +8,9 @@
 
 namespace millrace::components {
 
+inline constexpr std::string_view kJsonArrayRemedy =
+    "write one JSON object a line, as `jq -c '.[]'` does with an array";
+
 /// Reads a task's segments in turn, with one descriptor open and one read ahead of its lines.
 class LineReader {
  public:
@@ -18,12 +21,17 @@ class LineReader {
   /// read. Throws FatalError.
   std::optional<Line> next(bool may_read);
   bool is_exhausted() const { return exhausted_; }
+  bool is_stopping() const { return stopping_; }
+  bool has_stream() const;
+  /// Grows with each file. next() returns nothing between two files.
+  size_t files_begun() const { return begun_; }
   /// The size of the buffer that it reads into.
   size_t buffer_bytes() const { return scanner_.buffer_bytes(); }
 
   // These describe the line that next() last returned.
   const InputFile& file() const { return *segments_[begun_ - 1].file; }
   const BufferPool::Buffer& buffer() const { return scanner_.buffer(); }
+  CodeUnit code_unit() const { return scanner_.code_unit(); }
   Instant arrival() const { return arrival_; }
 
   /// Takes no more from the input, but for the rest of a line of a stream, which would otherwise be

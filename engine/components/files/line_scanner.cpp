@@ -53,7 +53,11 @@ void LineScanner::add(size_t bytes) {
     partial_ += skipped;
     offset_ += skipped;
   }
-  if (const void* const newline = memrchr(added.data(), '\n', added.size())) {
+  if (reading_ == Reading::records) {
+    if (offset_ + lines_.size() == 0) unit_ = code_unit_of(partial_line());
+    const size_t whole = whole_line_bytes(partial_line(), partial_bytes() - bytes, unit_);
+    if (whole != 0) release_lines(whole);
+  } else if (const void* const newline = memrchr(added.data(), '\n', added.size())) {
     release_lines(static_cast<const char*>(newline) + 1 - partial_line().data());
   }
   if (filled_ - partial_ <= limits_.line_bytes + kUncountedBytes) return;
@@ -74,8 +78,7 @@ void LineScanner::release_lines(size_t bytes) {
   partial_ += bytes;
 }
 
-std::optional<Line> LineScanner::next() {
-  if (lines_.empty() || offset_ >= end_ || overlong_) return std::nullopt;
+inline Line LineScanner::take_line() {
   Line line{lines_.substr(0, lines_.find('\n')), offset_};
   const bool has_newline = line.text.size() < lines_.size();
   const size_t taken = line.text.size() + (has_newline ? 1 : 0);
@@ -83,6 +86,21 @@ std::optional<Line> LineScanner::next() {
   offset_ += taken;
   if (has_newline && line.text.ends_with('\r')) line.text.remove_suffix(1);
   if (line.offset == 0 && line.text.starts_with(kUtf8Bom)) line.text.remove_prefix(kUtf8Bom.size());
+  return line;
+}
+
+Line LineScanner::take_record_line() {
+  const LineBreak found = first_line_break(lines_, unit_);
+  const Line line{lines_.substr(0, found.at), offset_, found.ending};
+  const size_t taken = found.at + found.ending.size() * size_of(unit_);
+  lines_.remove_prefix(taken);
+  offset_ += taken;
+  return line;
+}
+
+std::optional<Line> LineScanner::next() {
+  if (lines_.empty() || offset_ >= end_ || overlong_) return std::nullopt;
+  const Line line = reading_ == Reading::lines ? take_line() : take_record_line();
   if (line.text.size() <= limits_.line_bytes) return line;
   overlong_ = line;
   return std::nullopt;

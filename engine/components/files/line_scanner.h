@@ -7,6 +7,7 @@
 
 #include "engine/api/tuple.h"
 #include "engine/components/files/buffer_pool.h"
+#include "engine/components/files/line_breaks.h"
 
 namespace millrace::components {
 
@@ -15,9 +16,15 @@ struct ByteRange {
   uint64_t end = std::numeric_limits<uint64_t>::max();
 };
 
+enum class Reading : uint8_t {
+  lines,    // Bytes up to each LF, from anywhere in a file.
+  records,  // Whole files, which may be UTF-16, and whose lines may also end in CR.
+};
+
 struct Line {
   std::string_view text;
-  uint64_t offset = 0;  // Where it starts in its file.
+  uint64_t offset = 0;        // Where it starts in its file.
+  std::string_view ending{};  // With Reading::records, which also leaves a BOM in the text.
 };
 
 /// Cuts a file into lines, and does no I/O. It yields the lines that start within a range, so
@@ -32,7 +39,8 @@ class LineScanner {
     size_t line_bytes = kMaxTupleBytes;
   };
 
-  LineScanner(BufferPool& pool, Limits limits) : pool_(pool), limits_(limits) {}
+  LineScanner(BufferPool& pool, Limits limits, Reading reading = Reading::lines)
+      : pool_(pool), limits_(limits), reading_(reading) {}
 
   /// Turns to another file. It goes on in the same buffer, so that small files share one.
   void start(ByteRange range);
@@ -50,15 +58,20 @@ class LineScanner {
   /// The line lasts until the next call, or as long as a copy of buffer() does.
   std::optional<Line> next();
   const BufferPool::Buffer& buffer() const { return lines_buffer_; }
+  CodeUnit code_unit() const { return unit_; }
   /// The start of a line that is over the limit. Nothing follows it.
   const std::optional<Line>& overlong() const { return overlong_; }
 
  private:
   std::string_view partial_line() const { return {filling_.data() + partial_, filled_ - partial_}; }
   void release_lines(size_t bytes);
+  Line take_line();
+  Line take_record_line();
 
   BufferPool& pool_;
   Limits limits_;
+  Reading reading_;
+  CodeUnit unit_ = CodeUnit::byte;
   uint64_t offset_ = 0;  // Of `lines_` in the file. The partial line follows them.
   uint64_t end_ = 0;
   bool skipping_ = false;  // Still within a line that started before the range.

@@ -8,8 +8,8 @@
 
 namespace millrace::components {
 
-/// Lines that were emitted and are not acked. An ack frees a line's slot and its hold on its
-/// buffer at once, so one that stays unacked keeps no others in memory.
+/// Lines or records that were emitted and are not acked. An ack frees a line's slot and its hold on
+/// its buffer at once, so one that stays unacked keeps no others in memory.
 class PendingLines {
  public:
   struct Entry {
@@ -17,6 +17,7 @@ class PendingLines {
     BufferPool::Buffer buffer;
     uint64_t position = 0;
     Instant due{};
+    StreamId stream{};
   };
 
   bool empty() const { return slots_[kNone].newer == kNone; }

@@ -125,6 +125,7 @@ class JsonExtractor::Parser {
   }
 
   bool extract(std::string_view json) {
+    was_object = false;
     if (json.size() > kMaxTupleBytes) return refuse("the JSON is over 16 MiB; make it smaller");
     reserve(json.size());
     std::ranges::copy(json, padded_.begin());
@@ -133,6 +134,7 @@ class JsonExtractor::Parser {
         parser_.parse_into_document(document_, padded_.data(), json.size(), false).get(root);
     if (code != simdjson::SUCCESS) return refuse(std::string(describe(code)));
     if (!root.is_object()) return refuse("this JSON is not an object; write {\"key\": value, ...}");
+    was_object = true;
     for (size_t i = 0; i < slots_.size(); ++i) {
       if (!take(root, slots_[i], values[i])) return false;
     }
@@ -141,6 +143,7 @@ class JsonExtractor::Parser {
 
   std::vector<Value> values;
   std::string error;
+  bool was_object = false;
 
  private:
   struct Slot {
@@ -307,6 +310,7 @@ JsonExtractor::~JsonExtractor() = default;
 bool JsonExtractor::extract(std::string_view json) { return parser_->extract(json); }
 Values JsonExtractor::values() const { return parser_->values; }
 const std::string& JsonExtractor::error() const { return parser_->error; }
+bool JsonExtractor::was_object() const { return parser_->was_object; }
 
 bool is_valid_utf8(std::string_view text) { return simdjson::validate_utf8(text); }
 

@@ -25,6 +25,8 @@ class JsonExtractor {
   Values values() const;
   /// After a failure: "what is wrong; what to write instead".
   const std::string& error() const;
+  /// Whether the last text was a valid object, with the fields or not.
+  bool was_object() const;
 
  private:
   class Parser;
