@@ -8,11 +8,13 @@ set(MILLRACE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
+include(cmake/plugin.cmake)
 
 add_subdirectory(alloc)
 add_subdirectory(topo)
 add_subdirectory(net)
 add_subdirectory(engine)
+add_subdirectory(examples/plugin)
 
 if(MILLRACE_TESTS)
   enable_testing()

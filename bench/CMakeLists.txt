@@ -1,6 +1,7 @@
 millrace_benchmark(link SOURCES link_bench.cpp LIBS millrace_net)
 millrace_benchmark(log SOURCES log_bench.cpp LIBS millrace_channel)
 millrace_benchmark(codec SOURCES codec_bench.cpp LIBS millrace_alloc)
+millrace_benchmark(serializer SOURCES serializer_bench.cpp LIBS millrace_api)
 millrace_benchmark(flow_graph SOURCES flow_graph_bench.cpp LIBS millrace_runtime)
 millrace_benchmark(ring SOURCES ring_bench.cpp LIBS millrace_alloc millrace_topo)
 millrace_benchmark(topology SOURCES topology_bench.cpp LIBS millrace_embed)

@@ -14,5 +14,6 @@ target_compile_options(millrace_run PRIVATE -O1)
 
 add_executable(millrace main.cpp)
 target_link_libraries(millrace PRIVATE millrace_run)
+millrace_export_api(millrace)
 target_compile_options(millrace PRIVATE -O1)
 set_target_properties(millrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

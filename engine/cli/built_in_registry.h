@@ -9,6 +9,7 @@ inline runtime::Registry built_in_registry() {
   runtime::Registry registry;
   for (ComponentType& type : components::built_in_components()) registry.add(std::move(type));
   for (channel::ChannelType& type : channel::built_in_channels()) registry.add(std::move(type));
+  for (const auto& spec : registry.catalog()) registry.plain_types.insert(spec->type);
   return registry;
 }
 

@@ -10,6 +10,7 @@
 #include "engine/cli/components.h"
 #include "engine/cli/plan.h"
 #include "engine/cli/run.h"
+#include "engine/runtime/plugin_loader.h"
 
 namespace millrace::cli {
 namespace {
@@ -19,6 +20,7 @@ struct Arguments {
   RunRequest run;
   PlanRequest plan;
   std::string type;
+  std::vector<std::string> plugins;
   bool markdown = false;
 };
 
@@ -53,16 +55,33 @@ void declare_verbs(CLI::App& app, Arguments& to) {
   CLI::App& list = *app.add_subcommand("components", "List the component types and their options");
   list.add_option("TYPE", to.type, "Show this type only");
   list.add_flag("--markdown", to.markdown, "Print the reference page");
+  list.add_option("--plugin", to.plugins, "List this plug-in's types too")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+}
+
+int list_components(const Arguments& arguments, runtime::Registry& registry) {
+  runtime::PluginList plugins;
+  for (const std::string& path : arguments.plugins) plugins.emplace_back(path, Location());
+  Diagnostics diagnostics;
+  runtime::load_plugins(plugins, registry, diagnostics);
+  print(diagnostics, std::cerr);
+  if (diagnostics.has_errors()) return kExitBadUsage;
+  return cli::components(arguments.type, arguments.markdown, registry.catalog(), std::cout,
+                         std::cerr);
 }
 
 int dispatch(const CLI::App& app, Arguments& arguments, runtime::Registry& registry) {
   arguments.source.check_names = std::bind_front(&runtime::Registry::check, &registry);
+  arguments.source.load_plugins = [&](const runtime::PluginList& plugins, Diagnostics& found) {
+    runtime::load_plugins(plugins, registry, found);
+  };
   const topo::Catalog& catalog = registry.catalog();
   arguments.run.source = arguments.plan.source = arguments.source;
   if (app.got_subcommand("run")) return run(arguments.run, registry);
   if (app.got_subcommand("check")) return check(arguments.source, catalog, std::cout, std::cerr);
   if (app.got_subcommand("plan")) return plan(arguments.plan, catalog, std::cout, std::cerr);
-  return cli::components(arguments.type, arguments.markdown, catalog, std::cout, std::cerr);
+  return list_components(arguments, registry);
 }
 
 // CLI11 would only say that a subcommand is required.

@@ -2,9 +2,26 @@
 
 #include <ostream>
 
+#include "topo/source_text.h"
 #include "topo/yaml_reader.h"
 
 namespace millrace::cli {
+namespace {
+
+std::optional<topo::Graph> read_file(const Source& source, const topo::Variables& variables,
+                                     const topo::Catalog& catalog, topo::Diagnostics& diagnostics) {
+  const std::optional<std::string> text = topo::read_source_file(source.file, diagnostics);
+  if (!text) return std::nullopt;
+  const size_t errors_before = diagnostics.error_count();
+  if (source.load_plugins) {
+    source.load_plugins(topo::read_plugins_in(*text, source.file, variables), diagnostics);
+  }
+  // Without one of its plug-ins, a file would seem full of unknown names.
+  if (diagnostics.error_count() > errors_before) return std::nullopt;
+  return topo::read_yaml(*text, source.file, variables, catalog, diagnostics);
+}
+
+}  // namespace
 
 std::optional<topo::Graph> load(const Source& source, const topo::Catalog& catalog,
                                 topo::Diagnostics& diagnostics) {
@@ -20,9 +37,9 @@ std::optional<topo::Graph> load(const Source& source, const topo::Catalog& catal
     }
   }
   if (diagnostics.error_count() > errors_before) return std::nullopt;
-  std::optional<topo::Graph> graph =
-      source.draft != nullptr ? topo::validate(*source.draft, catalog, diagnostics)
-                              : topo::read_yaml_file(source.file, variables, catalog, diagnostics);
+  std::optional<topo::Graph> graph = source.draft != nullptr
+                                         ? topo::validate(*source.draft, catalog, diagnostics)
+                                         : read_file(source, variables, catalog, diagnostics);
   if (graph && source.check_names) source.check_names(*graph, diagnostics);
   if (diagnostics.error_count() > errors_before) return std::nullopt;
   return graph;

@@ -5,6 +5,7 @@
 #include <iosfwd>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "topo/diagnostics.h"
@@ -22,9 +23,14 @@ struct Source {
   const topo::Draft* draft = nullptr;    // A program's own topology, in place of a file.
   /// Reports what a valid graph names that is not registered, such as a custom grouping.
   std::function<void(const topo::Graph&, topo::Diagnostics&)> check_names{};
+  /// Loads the file's `plugins` into whatever holds the catalog, before that is consulted.
+  std::function<void(const std::vector<std::pair<std::string, topo::Location>>&,
+                     topo::Diagnostics&)>
+      load_plugins{};
 };
 
-/// Returns nothing exactly when it reported an error. Looks at no path that the file names.
+/// Returns nothing exactly when it reported an error. Looks at no path that the file names,
+/// other than its plug-ins.
 std::optional<topo::Graph> load(const Source& source, const topo::Catalog& catalog,
                                 topo::Diagnostics& diagnostics);
 

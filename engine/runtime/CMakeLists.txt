@@ -5,5 +5,12 @@ millrace_library(runtime
           out_lane.cpp post_office.cpp reassembly.cpp registry.cpp spout_executor.cpp start.cpp
           summary.cpp task.cpp tracker.cpp wiring.cpp
           debug.cpp stats.cpp watermark_plan.cpp watermarks.cpp
-  PUBLIC millrace_api millrace_net
+  PUBLIC millrace_api millrace_net millrace_plugins
   PRIVATE TBB::tbb)
+
+millrace_library(plugins
+  SOURCES plugin_loader.cpp serializer_plan.cpp
+  PUBLIC millrace_api
+  PRIVATE ${CMAKE_DL_LIBS})
+# It runs once, before any tuple flows.
+target_compile_options(millrace_plugins PRIVATE -O1)

@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "alloc/log.h"
+#include "engine/runtime/serializer_plan.h"
 
 namespace millrace::runtime {
 namespace {
@@ -32,11 +33,16 @@ std::string clock_identity() {
   return boot.empty() ? boot : boot + space.string();
 }
 
+SerializerPlan serializers_of(const NodeRequest& request) {
+  Diagnostics reported_by_check;
+  return request.registry.plan_serializers(request.graph, reported_by_check);
+}
+
 }  // namespace
 
 void configure_components(const NodeRequest& request, NodeSite& site) {
   site.groupings = request.registry.groupings();
-  site.serializers.resize(request.graph.components.size());
+  site.serializers = serializers_of(request).by_component;
   for (uint32_t index = 0; index < request.graph.components.size(); ++index) {
     const topo::Component& component = request.graph.components[index];
     if (component.node != request.node || component.spec->role == Role::channel) continue;
@@ -101,7 +107,7 @@ std::unique_ptr<net::Network> open_network(const NodeRequest& request, const Mes
   settings.self = static_cast<uint16_t>(request.node);
   settings.device = self.device;
   settings.rendezvous = request.rendezvous;
-  settings.fingerprint = topo::fingerprint(graph);
+  settings.fingerprint = topo::fingerprint(graph) ^ serializers_of(request).digest;
   settings.peer_timeout = graph.settings.peer_timeout;
   settings.cores = mesh.needs();
   try {

@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "engine/runtime/serializer_plan.h"
+
 namespace millrace::runtime {
 namespace {
 
@@ -68,6 +70,17 @@ void Registry::check(const topo::Graph& graph, Diagnostics& diagnostics) const {
   for (const std::string& name : graph.settings.metrics_consumers) {
     check_named(metrics_consumers_, "metrics consumer", name, graph.config_where, diagnostics);
   }
+  plan_serializers(graph, diagnostics);
+}
+
+SerializerPlan Registry::plan_serializers(const topo::Graph& graph,
+                                          Diagnostics& diagnostics) const {
+  SerializerSources sources{.named = named_serializers_,
+                            .topology = topology_serializers,
+                            .by_component = component_serializers,
+                            .plain_types = plain_types};
+  for (const auto& [name, type] : components_) sources.by_type[name] = type.serializers;
+  return runtime::plan_serializers(graph, sources, diagnostics);
 }
 
 std::unique_ptr<channel::Channel> Registry::open(const topo::Component& component,

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "engine/api/extensions.h"
 #include "engine/channel/channel.h"
 
 namespace millrace::runtime {
+
+struct SerializerPlan;
 
 /// All that a topology may name.
 class Registry final : public Extensions {
@@ -21,8 +24,9 @@ class Registry final : public Extensions {
   void add_serializer(const std::string& name,
                       std::shared_ptr<const Serializer> serializer) override;
 
-  /// Reports the names in a valid graph that are not here.
+  /// Reports the names in a valid graph that are not here, and serializers that disagree.
   void check(const topo::Graph& graph, Diagnostics& diagnostics) const;
+  SerializerPlan plan_serializers(const topo::Graph& graph, Diagnostics& diagnostics) const;
 
   const topo::Catalog& catalog() const { return catalog_; }
   const ComponentType& type_of(const topo::Component& component) const {
@@ -37,6 +41,8 @@ class Registry final : public Extensions {
   // What a program has registered in its topology's config, and in its components'.
   SerializerList topology_serializers;
   std::map<std::string, SerializerList> component_serializers;
+  /// Component types that never pack or unpack an object of a user's type.
+  std::set<std::string> plain_types;
 
  private:
   void add_spec(const ComponentSpec& spec);

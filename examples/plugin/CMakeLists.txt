@@ -1,0 +1,2 @@
+# Outside Millrace's own build, first include(/path/to/millrace/cmake/plugin.cmake).
+millrace_plugin(shop shop.cpp)

@@ -1,0 +1,5 @@
+#include "engine/api/plugin.h"
+
+void defined_nowhere(int number);
+
+MILLRACE_PLUGIN(extensions) { defined_nowhere(1); }
