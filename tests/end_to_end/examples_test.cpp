@@ -69,6 +69,26 @@ TEST_F(Examples, RollingTopEndsWithTheTopTen) {
   EXPECT_EQ(must("bin/rolling_top <words.txt | tail -n 10"), top);
 }
 
+TEST_F(Examples, TheTutorialQuotesThem) {
+  const std::string tutorial = read(MILLRACE_SOURCE_DIR "/docs/tutorial.md");
+  const auto blocks_of = [&](const std::string& language) {
+    const std::string fence = "```" + language + '\n';
+    std::vector<std::string> blocks;
+    for (size_t at = tutorial.find(fence); at != std::string::npos; at = tutorial.find(fence, at)) {
+      at += fence.size();
+      blocks.push_back(tutorial.substr(at, tutorial.find("```", at) - at));
+    }
+    EXPECT_FALSE(blocks.empty()) << language;
+    return blocks;
+  };
+  const std::string code = must("cat word_count*.h word_count*.cpp");
+  for (const std::string& block : blocks_of("cpp")) EXPECT_THAT(code, HasSubstr(block));
+  write("count.yaml", blocks_of("yaml").at(0));
+  const std::string counts =
+      must("echo the river turns the wheel | millrace run count.yaml --set input=- | sort");
+  EXPECT_THAT(tutorial, HasSubstr("```\n" + counts + "```"));
+}
+
 TEST_F(Examples, CheckRefusesAGroupingThatNothingProvides) {
   write("t.yaml",
         "spouts: {in: {type: lines, path: t.yaml}}\nbolts:\n"
