@@ -91,8 +91,10 @@ class Resolver {
     if (vertex_.role == Role::channel && knows_streams) check_channel_inputs();
     if (vertex_.knows_options && knows_streams && is_sound()) run_own_check();
     if (vertex_.knows_options && knows_groupings_ && is_sound()) check_keying();
-    if (vertex_.knows_options && knows_streams && is_sound()) check_derivation();
-    const bool is_guess = has_derived_outputs(vertex_) && !knows_streams;
+    // With no error to explain an unknown input, it is this vertex's own fault, come round a cycle.
+    const bool is_guess =
+        has_derived_outputs(vertex_) && !knows_streams && diagnostics_.has_errors();
+    if (vertex_.knows_options && is_sound() && !is_guess) check_derivation();
     if (is_sound() && !is_guess) check_outputs();
     if (!is_sound() || is_guess) vertex_.knows_outputs = false;
     return edges_;

@@ -58,6 +58,8 @@ TEST(DerivedOutputs, OneMistakeGetsOneMessage) {
   EXPECT_THAT(problems_with("from: inn"), only("unknown component"));
   EXPECT_THAT(problems_with("from: in, add: {line: 1}"), only("two fields 'line'"));
   EXPECT_THAT(problems_with("from: in, also: [throw]"), only("its outputs: from in"));
+  EXPECT_THAT(problems_with("from: [in, c], also: [throw]"),
+              ElementsAre(HasSubstr("a cycle"), HasSubstr("its outputs: from in")));
   EXPECT_THAT(problems_with("from: in, also: [refuse]"), only("refused in"));
 }
 
