@@ -85,7 +85,11 @@ TEST_F(Lines, UntrackedLinesHaveNoId) {
 /// Keeps ids alone, and allocates nothing.
 struct IdCollector final : SpoutCollector {
   IdCollector() { ids.reserve(100); }
-  void emit(Values /*values*/, const Message& message) override { ids.push_back(*message.id); }
+  TaskIds emit(Values /*values*/, const Message& message) override {
+    ids.push_back(*message.id);
+    return {};
+  }
+  void report_error(std::string_view /*message*/) override {}
   bool has_room() const override { return ids.size() < 100; }
 
   std::vector<MessageId> ids;
