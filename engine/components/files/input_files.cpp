@@ -107,6 +107,10 @@ void InputFiles::add(std::string path) {
   if (bytes < 0) throw_unreadable(file, errno);
   check_encoding(file, {head.data(), static_cast<size_t>(bytes)});
 
+  if (bytes == 0 && reading_ == Reading::records) {
+    log::warn_once("empty input", file.describe() + " is empty, so it gives no records");
+  }
+
   file.is_stream = false;
   file.size = static_cast<uint64_t>(status.st_size);
   file.start = std::exchange(total_bytes_, total_bytes_ + file.size);

@@ -10,8 +10,8 @@ namespace {
 
 constexpr StreamId kErrors{1};
 constexpr size_t kKeptBlockBytes = 64 * kKiB;
-// No value is encoded in more than 5 times its text, so shorter records fit in a tuple.
-constexpr size_t kSurelyFittingBytes = kMiB;
+// No value is encoded in more than 5 times its text, so these fit even if fields overlap.
+constexpr size_t kSurelyFittingBytes = 16 * kKiB;
 constexpr size_t kMaxBadRecordBytes = kMaxTupleBytes - 64 * kKiB;  // Leaves room for the error.
 
 std::string_view cut_between_characters(std::string_view text, size_t size) {

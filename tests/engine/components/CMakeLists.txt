@@ -16,3 +16,4 @@ endforeach()
 millrace_test(scripting
   SOURCES filter_test.cpp
   LIBS components_test_support PkgConfig::luajit)
+add_subdirectory(records)
