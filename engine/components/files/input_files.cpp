@@ -19,32 +19,22 @@ using namespace std::string_view_literals;
 struct Signature {
   std::string_view head;
   std::string_view what;
-  std::string_view filter;
+  std::string_view filter;  // Empty for a workbook.
 };
 
 constexpr std::string_view kUtf16 = "UTF-16 text";
 
 // UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-constexpr std::array<Signature, 5> kSignatures{{
+constexpr std::array<Signature, 9> kSignatures{{
     {"\xFF\xFE\0\0"sv, "UTF-32 text", "iconv -f UTF-32 -t UTF-8"},
     {"\0\0\xFE\xFF"sv, "UTF-32 text", "iconv -f UTF-32 -t UTF-8"},
     {"\xFF\xFE", kUtf16, "iconv -f UTF-16 -t UTF-8"},
     {"\xFE\xFF", kUtf16, "iconv -f UTF-16 -t UTF-8"},
     {"\x1F\x8B\x08", "compressed with gzip", "gzip -dc"},
-}};
-
-struct BinaryFormat {
-  std::string_view head;
-  std::string_view what;
-  std::string_view remedy;
-};
-
-constexpr std::string_view kSaveAsCsv = "save the sheet as \"CSV UTF-8\" and read that";
-constexpr std::array<BinaryFormat, 4> kBinaryFormats{{
-    {"PK\x03\x04", "a spreadsheet (.xlsx or .ods) or a zip archive", kSaveAsCsv},
-    {"\xD0\xCF\x11\xE0", "an Excel workbook (.xls)", kSaveAsCsv},
-    {"\x28\xB5\x2F\xFD", "compressed with zstd", "pipe it through `zstd -dc` and set `path` to -"},
-    {"\xFD\x37\x7A\x58", "compressed with xz", "pipe it through `xz -dc` and set `path` to -"},
+    {"\x28\xB5\x2F\xFD", "compressed with zstd", "zstd -dc"},
+    {"\xFD\x37\x7A\x58", "compressed with xz", "xz -dc"},
+    {"PK\x03\x04", "a spreadsheet (.xlsx or .ods) or a zip archive", ""},
+    {"\xD0\xCF\x11\xE0", "an Excel workbook (.xls)", ""},
 }};
 
 /// Files of /proc and /sys claim to be regular, but their sizes mean nothing.
@@ -160,14 +150,12 @@ void InputFiles::check_encoding(const InputFile& file, std::string_view head) co
   for (const Signature& signature : kSignatures) {
     if (!head.starts_with(signature.head)) continue;
     if (reading_ == Reading::records && signature.what == kUtf16) return;
+    if (signature.filter.empty()) {
+      throw FatalError({file.name(), 1}, fmt::format("this is {}, not text", signature.what),
+                       "save the sheet as \"CSV UTF-8\" and read that");
+    }
     throw FatalError(where_, fmt::format("{} is {}", file.describe(), signature.what),
                      fmt::format("pipe it through `{}` and set `path` to -", signature.filter));
-  }
-  if (reading_ == Reading::lines) return;
-  for (const BinaryFormat& format : kBinaryFormats) {
-    if (!head.starts_with(format.head)) continue;
-    throw FatalError({file.name(), 1}, fmt::format("this is {}, not text", format.what),
-                     std::string(format.remedy));
   }
 }
 
