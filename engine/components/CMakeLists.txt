@@ -21,3 +21,9 @@ target_sources(millrace_components PRIVATE
   lua/map.cpp lua/numbers.cpp lua/pattern.cpp lua/prelude.cpp lua/sandbox.cpp lua/script_bolt.cpp
   lua/string_library.cpp lua/values.cpp records/record_bolt.cpp)
 target_link_libraries(millrace_components PRIVATE PkgConfig::luajit)
+
+target_sources(millrace_components PRIVATE
+  generate/expression.cpp generate/generate.cpp generate/generators.cpp
+  sockets/acceptor.cpp sockets/connections.cpp sockets/datagram_socket.cpp
+  sockets/line_splitter.cpp sockets/outbox.cpp sockets/shared_port.cpp sockets/socket_address.cpp
+  sockets/tcp.cpp sockets/udp.cpp)

@@ -4,18 +4,21 @@
 #include "engine/components/files/lines.h"
 #include "engine/components/files/write.h"
 #include "engine/components/flow/discard.h"
+#include "engine/components/generate/generate.h"
 #include "engine/components/lua/filter.h"
 #include "engine/components/lua/map.h"
 #include "engine/components/records/csv.h"
 #include "engine/components/records/jsonl.h"
+#include "engine/components/sockets/tcp.h"
+#include "engine/components/sockets/udp.h"
 #include "engine/components/text/split.h"
 
 namespace millrace::components {
 
 std::vector<ComponentType> built_in_components() {
-  return {lines_component(),   csv_component(),    jsonl_component(),
-          split_component(),   count_component(),  write_component(),
-          discard_component(), filter_component(), map_component()};
+  return {lines_component(), csv_component(),     jsonl_component(),  generate_component(),
+          tcp_component(),   udp_component(),     split_component(),  count_component(),
+          write_component(), discard_component(), filter_component(), map_component()};
 }
 
 }  // namespace millrace::components

@@ -17,3 +17,13 @@ millrace_test(scripting
   SOURCES filter_test.cpp
   LIBS components_test_support PkgConfig::luajit)
 add_subdirectory(records)
+
+
+add_library(live_sources_test_models STATIC live_models.cpp)
+target_link_libraries(live_sources_test_models PUBLIC millrace_components)
+millrace_test(live_sources
+  SOURCES generate_test.cpp live_parsers_test.cpp tcp_test.cpp udp_test.cpp
+  LIBS live_sources_test_models components_test_support)
+foreach(parser generator_expression line_splitter socket_address)
+  millrace_fuzzer(${parser} SOURCES ${parser}_fuzz.cpp LIBS live_sources_test_models)
+endforeach()
