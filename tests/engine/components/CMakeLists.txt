@@ -18,7 +18,6 @@ millrace_test(scripting
   LIBS components_test_support PkgConfig::luajit)
 add_subdirectory(records)
 
-
 add_library(live_sources_test_models STATIC live_models.cpp)
 target_link_libraries(live_sources_test_models PUBLIC millrace_components)
 millrace_test(live_sources
