@@ -4,6 +4,7 @@ millrace_benchmark(codec SOURCES codec_bench.cpp LIBS millrace_alloc)
 millrace_benchmark(serializer SOURCES serializer_bench.cpp LIBS millrace_api)
 millrace_benchmark(flow_graph SOURCES flow_graph_bench.cpp LIBS millrace_runtime)
 millrace_benchmark(ring SOURCES ring_bench.cpp LIBS millrace_alloc millrace_topo)
+millrace_benchmark(window SOURCES window_bench.cpp LIBS millrace_components)
 millrace_benchmark(topology SOURCES topology_bench.cpp LIBS millrace_embed)
 
 # The baseline of bench/wordcount, with the flags that suit it best.

@@ -27,3 +27,9 @@ target_sources(millrace_components PRIVATE
   sockets/acceptor.cpp sockets/connections.cpp sockets/datagram_socket.cpp
   sockets/line_splitter.cpp sockets/outbox.cpp sockets/shared_port.cpp sockets/socket_address.cpp
   sockets/tcp.cpp sockets/udp.cpp)
+
+  windows/compute.cpp windows/count_windows.cpp windows/dedupe.cpp windows/join.cpp
+  windows/ordering.cpp windows/panes.cpp windows/schema.cpp windows/session_windows.cpp
+  windows/sketch.cpp windows/summaries.cpp windows/time_windows.cpp windows/timed_bolt.cpp
+  windows/top.cpp windows/window.cpp)
+target_link_libraries(millrace_components PRIVATE absl::flat_hash_map absl::flat_hash_set absl::time)

@@ -12,13 +12,18 @@
 #include "engine/components/sockets/tcp.h"
 #include "engine/components/sockets/udp.h"
 #include "engine/components/text/split.h"
+#include "engine/components/windows/dedupe.h"
+#include "engine/components/windows/join.h"
+#include "engine/components/windows/top.h"
+#include "engine/components/windows/window.h"
 
 namespace millrace::components {
 
 std::vector<ComponentType> built_in_components() {
-  return {lines_component(), csv_component(),     jsonl_component(),  generate_component(),
-          tcp_component(),   udp_component(),     split_component(),  count_component(),
-          write_component(), discard_component(), filter_component(), map_component()};
+  return {lines_component(),  csv_component(),     jsonl_component(),  generate_component(),
+          tcp_component(),    udp_component(),     split_component(),  count_component(),
+          write_component(),  discard_component(), filter_component(), map_component(),
+          window_component(), top_component(),     join_component(),   dedupe_component()};
 }
 
 }  // namespace millrace::components

@@ -13,3 +13,7 @@ millrace_test(example_programs SOURCES examples_test.cpp LIBS sandbox nlohmann_j
 target_compile_definitions(example_programs_test
   PRIVATE MILLRACE_EXAMPLES="$<TARGET_FILE_DIR:word_count>")
 add_dependencies(example_programs_test rolling_top upper_case word_count word_count_two_nodes)
+
+millrace_test(trades SOURCES sandbox.cpp trades_test.cpp LIBS millrace_alloc nlohmann_json::nlohmann_json)
+target_compile_definitions(trades_test PRIVATE MILLRACE_PROGRAM="$<TARGET_FILE:millrace>")
+add_dependencies(trades_test millrace)

@@ -1,0 +1,178 @@
+#include "engine/components/windows/dedupe.h"
+
+#include <fmt/core.h>
+
+#include "engine/api/basics.h"
+#include "engine/components/windows/key_table.h"
+#include "engine/components/windows/schema.h"
+#include "engine/components/windows/timed_bolt.h"
+
+namespace millrace::components {
+namespace windows {
+namespace {
+
+constexpr Route kDuplicates{StreamId{1}};
+
+class Dedupe final : public Bolt {
+ public:
+  explicit Dedupe(const Options& options)
+      : by_names_(list_or_none(options, "by")),
+        within_(options.has("within") ? options.duration("within") : Duration::max()),
+        max_keys_(options.integer("max_keys")) {}
+
+  void prepare(TaskContext& context, Collector& /*out*/) override {
+    context_ = &context;
+    schema_ = Schema(context.inputs());
+    by_ = schema_.positions_of(by_names_.empty() ? schema_.fields() : by_names_);
+    duplicates_ = &context.metrics().add<CountMetric>("duplicates");
+    keeps_duplicates_ = context.is_read(kDuplicates.stream);
+    soonest_timeout_ =
+        context.config().get<Duration>("message_timeout", topo::Settings().message_timeout) / 2;
+  }
+
+  void execute(const Tuple& input, Collector& out) override {
+    const Instant now = context_->now();
+    const Values fields = schema_.read(input);
+    key_.clear();
+    append_key_of(fields, by_, key_);
+    Id id = keys_.find(key_);
+    const bool passes =
+        id == kNone || now - keys_[id].seen >= within_ || follows_timeout(input, keys_[id], now);
+    if (id == kNone) {
+      if (keys_.size() == max_keys_ || (oldest_ != kNone && now - keys_[oldest_].seen >= within_)) {
+        keys_.erase(unlink(oldest_));
+      }
+      id = keys_.add(key_);
+    } else {
+      unlink(id);
+    }
+    make_newest(id, now);
+    if (passes) {
+      keys_[id].passed = {now, input.due(), root_of(input)};
+      out.emit(input, fields);
+    } else {
+      drop(input, fields, out);
+    }
+    out.ack(input);
+  }
+
+ private:
+  struct Passed {
+    Instant at;
+    Instant due;
+    uint64_t root;
+  };
+  /// The keys form a list, in the order in which they were last seen.
+  struct Key {
+    Instant seen;
+    Passed passed;
+    Id older = kNone;
+    Id newer = kNone;
+  };
+
+  static uint64_t root_of(const Tuple& input) {
+    return input.is_tracked() ? input.lineage().root(0) : 0;
+  }
+
+  // A replay has the due time of the first try and another root. But so has a true duplicate that
+  // its spout read in the same batch, and only a timeout sets the two apart: by the wait.
+  bool follows_timeout(const Tuple& input, const Key& key, Instant now) const {
+    return input.is_tracked() && input.due() == key.passed.due &&
+           root_of(input) != key.passed.root && now - key.passed.at >= soonest_timeout_;
+  }
+
+  void drop(const Tuple& input, Values fields, Collector& out) {
+    duplicates_->add();
+    if (keeps_duplicates_) {
+      out.emit(input, fields, kDuplicates);
+    } else if (input.is_tracked() && !std::exchange(has_warned_, true)) {
+      log::warn_once("dedupe " + context_->component(),
+                     fmt::format("{} may take the replay of a tuple that failed downstream for a "
+                                 "duplicate, and drop it; to keep all that it drops, read its "
+                                 "stream 'duplicates'",
+                                 in_quotes(context_->component())));
+    }
+  }
+
+  Id unlink(Id id) {
+    const Key& key = keys_[id];
+    (key.older == kNone ? oldest_ : keys_[key.older].newer) = key.newer;
+    (key.newer == kNone ? newest_ : keys_[key.newer].older) = key.older;
+    return id;
+  }
+
+  void make_newest(Id id, Instant now) {
+    Key& key = keys_[id];
+    key.seen = now;
+    key.older = std::exchange(newest_, id);
+    key.newer = kNone;
+    (key.older == kNone ? oldest_ : keys_[key.older].newer) = id;
+  }
+
+  Fields by_names_;
+  Duration within_;
+  size_t max_keys_;
+  Duration soonest_timeout_{};
+  TaskContext* context_ = nullptr;
+  Schema schema_;
+  Positions by_;
+  KeyTable<Key> keys_;
+  Id oldest_ = kNone;
+  Id newest_ = kNone;
+  CountMetric* duplicates_ = nullptr;
+  bool keeps_duplicates_ = false;
+  bool has_warned_ = false;
+  std::string key_;
+};
+
+TaskFactory configure(const Options& options) {
+  return {.make_bolt = [options] { return std::make_unique<Dedupe>(options); }};
+}
+
+std::vector<StreamSpec> outputs(const Options& /*options*/, std::span<const StreamSpec> inputs) {
+  const StreamSpec passed{.fields = fields_of_any(inputs), .carried = fields_of_every(inputs)};
+  StreamSpec duplicates = passed;
+  duplicates.name = "duplicates";
+  return {passed, duplicates};
+}
+
+void check(const Options& options, std::span<const StreamSpec> /*inputs*/, Diagnostics& found) {
+  if (options.has("by") && options.list("by").empty()) {
+    found.error(options.where("by"), "`by` is empty",
+                "list the fields to compare, or remove `by` to compare all");
+  }
+}
+
+std::vector<OptionSpec> option_specs() {
+  return {{.name = "by",
+           .type = OptionType::field_list,
+           .help = "The fields that make two tuples the same. Without it, all of them."},
+          {.name = "within",
+           .type = OptionType::duration,
+           .help = "Forget a key that has not been seen for this long.",
+           .min = 1,
+           .max = static_cast<double>(kLongest.count())},
+          {.name = "max_keys",
+           .type = OptionType::integer,
+           .help = "How many keys each task remembers. The one unseen for longest goes first.",
+           .fallback = "1000000",
+           .min = 1,
+           .max = 4'000'000'000}};
+}
+
+}  // namespace
+}  // namespace windows
+
+ComponentType dedupe_component() {
+  return {{.type = "dedupe",
+           .help = "Passes on the first tuple of each key, and drops its repeats.",
+           .emits_help = "the input's fields; on `duplicates`, the tuples that it drops",
+           .options = windows::option_specs(),
+           .derived_outputs = windows::outputs,
+           .check = windows::check,
+           .keyed_by = "by",
+           .stateful = true},
+          windows::configure};
+}
+
+}  // namespace millrace::components

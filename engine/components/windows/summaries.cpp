@@ -1,0 +1,200 @@
+#include "engine/components/windows/summaries.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <limits>
+
+namespace millrace::components::windows {
+namespace {
+
+bool is_finite_number(const Value& value) {
+  return value.is_integer() || (value.is_real() && std::isfinite(value.as_double()));
+}
+
+bool compares(Function function) { return function == Function::min || function == Function::max; }
+
+}  // namespace
+
+void Summaries::Sum::add_real(double real) {
+  const double sum = reals + real;
+  lost += std::abs(reals) >= std::abs(real) ? (reals - sum) + real : (real - sum) + reals;
+  reals = sum;
+  has_reals = true;
+}
+
+double Summaries::Sum::total() const {
+  return std::isfinite(reals) ? static_cast<double>(integers) + reals + lost : reals;
+}
+
+Value Summaries::Pick::value() const {
+  if (encoded.empty()) return scalar;
+  const std::byte* at = as_bytes(encoded).data();
+  return Codec::decode(at);
+}
+
+void Summaries::Pick::set(const Value& value, std::pair<int64_t, uint64_t> its_order) {
+  order = its_order;
+  encoded.clear();
+  if (value.is_blob() || value.is_container()) {
+    append_payload({value}, encoded);
+  } else {
+    scalar = value;
+  }
+}
+
+Summaries::Summaries(const Compute& compute, const Schema& schema) {
+  for (const auto& [name, aggregate] : compute) {
+    const Function function =
+        aggregate.function == Function::mean ? Function::sum : aggregate.function;
+    const size_t position =
+        aggregate.field.empty() ? kWholeTuple : schema.position_of(aggregate.field);
+    std::vector<Source>& sources = sources_for(function);
+    const auto shared = std::ranges::find_if(sources, [&](const Source& source) {
+      return source.function == function && source.position == position;
+    });
+    results_.push_back({name, aggregate, static_cast<size_t>(shared - sources.begin())});
+    if (shared == sources.end()) sources.push_back({function, position, name, aggregate.field});
+  }
+}
+
+std::vector<Summaries::Source>& Summaries::sources_for(Function function) {
+  if (function == Function::count) return counts_.sources;
+  if (function == Function::sum) return sums_.sources;
+  return function == Function::quantile ? sketches_.sources : picks_.sources;
+}
+
+std::optional<std::string> Summaries::load(Values fields, int64_t time) {
+  const auto refusal = [&](const Source& source, std::string_view wanted) {
+    return fmt::format("{} is {}, but {} needs {}", in_quotes(source.field),
+                       describe(fields[source.position]), in_quotes(source.user), wanted);
+  };
+  for (const std::vector<Source>* sources : {&sums_.sources, &sketches_.sources}) {
+    for (const Source& source : *sources) {
+      const Value& value = fields[source.position];
+      if (!value.is_null() && !is_finite_number(value)) return refusal(source, "a finite number");
+    }
+  }
+  for (const Source& source : picks_.sources) {
+    const Value& value = fields[source.position];
+    if (compares(source.function) && !value.is_null() && !source.rankable.admits(value)) {
+      return refusal(source, source.rankable.wanted());
+    }
+  }
+  loaded_ = fields;
+  order_ = {time, order_.second + 1};
+  return std::nullopt;
+}
+
+Id Summaries::create() {
+  const Id id = ids_.take();
+  const auto grow = [this](auto&... kinds) {
+    (kinds.cells.grow_to(ids_.end() * kinds.sources.size()), ...);
+  };
+  grow(counts_, sums_, picks_, sketches_);
+  clear(id);
+  return id;
+}
+
+void Summaries::clear(Id id) {
+  for (size_t i = 0; i < counts_.sources.size(); ++i) counts_.at(id, i) = 0;
+  for (size_t i = 0; i < sums_.sources.size(); ++i) sums_.at(id, i) = {};
+  for (size_t i = 0; i < picks_.sources.size(); ++i) picks_.at(id, i).set(nullptr, {});
+  for (size_t i = 0; i < sketches_.sources.size(); ++i) sketches_.at(id, i).clear();
+}
+
+bool Summaries::beats(Function function, const Value& value, std::pair<int64_t, uint64_t> order,
+                      const Pick& pick) {
+  if (value.is_null()) return false;
+  if (pick.encoded.empty() && pick.scalar.is_null()) return true;
+  if (!compares(function)) return (function == Function::first) == (order < pick.order);
+  const std::weak_ordering rank = compare(value, pick.value());
+  return function == Function::min ? std::is_lt(rank) : std::is_gt(rank);
+}
+
+void Summaries::add(Id id) {
+  for (size_t i = 0; i < counts_.sources.size(); ++i) {
+    const size_t position = counts_.sources[i].position;
+    if (position == kWholeTuple || !loaded_[position].is_null()) ++counts_.at(id, i);
+  }
+  for (size_t i = 0; i < sums_.sources.size(); ++i) {
+    const Value& value = loaded_[sums_.sources[i].position];
+    if (value.is_null()) continue;
+    Sum& sum = sums_.at(id, i);
+    ++sum.count;
+    if (value.is_integer()) {
+      sum.integers += value.as_int();
+    } else {
+      sum.add_real(value.as_double());
+    }
+  }
+  for (size_t i = 0; i < picks_.sources.size(); ++i) {
+    Source& source = picks_.sources[i];
+    const Value& value = loaded_[source.position];
+    if (!beats(source.function, value, order_, picks_.at(id, i))) continue;
+    picks_.at(id, i).set(value, order_);
+    source.rankable.note(value);
+  }
+  for (size_t i = 0; i < sketches_.sources.size(); ++i) {
+    const Value& value = loaded_[sketches_.sources[i].position];
+    if (!value.is_null()) sketches_.at(id, i).add(value.as_number());
+  }
+}
+
+void Summaries::merge(Id into, Id from) {
+  for (size_t i = 0; i < counts_.sources.size(); ++i) counts_.at(into, i) += counts_.at(from, i);
+  for (size_t i = 0; i < sums_.sources.size(); ++i) {
+    Sum& sum = sums_.at(into, i);
+    const Sum& other = sums_.at(from, i);
+    sum.count += other.count;
+    sum.integers += other.integers;
+    sum.lost += other.lost;
+    if (other.has_reals) sum.add_real(other.reals);
+  }
+  for (size_t i = 0; i < picks_.sources.size(); ++i) {
+    Pick& pick = picks_.at(into, i);
+    const Pick& other = picks_.at(from, i);
+    if (beats(picks_.sources[i].function, other.value(), other.order, pick)) pick = other;
+  }
+  for (size_t i = 0; i < sketches_.sources.size(); ++i) {
+    sketches_.at(into, i).merge(sketches_.at(from, i), scratch_);
+  }
+}
+
+void Summaries::append_results(Id id, std::vector<Value>& to, CollectorBase& out) const {
+  for (const Result& result : results_) to.push_back(result_of(result, id, out));
+}
+
+Value Summaries::result_of(const Result& result, Id id, CollectorBase& out) const {
+  switch (result.aggregate.function) {
+    case Function::count:
+      return counts_.at(id, result.source);
+    case Function::sum:
+    case Function::mean:
+      return result_of_sum(result, sums_.at(id, result.source), out);
+    case Function::quantile: {
+      const Sketch& sketch = sketches_.at(id, result.source);
+      return sketch.empty() ? Value() : Value(sketch.quantile(result.aggregate.fraction));
+    }
+    default:
+      return picks_.at(id, result.source).value();
+  }
+}
+
+Value Summaries::result_of_sum(const Result& result, const Sum& sum, CollectorBase& out) {
+  if (sum.count == 0) return nullptr;
+  if (result.aggregate.function == Function::sum && !sum.has_reals) {
+    const auto narrow = static_cast<int64_t>(sum.integers);
+    if (narrow == sum.integers) return narrow;
+    out.report_error(in_quotes(result.name) +
+                     " overflowed 64 bits in a window, and is emitted as the nearest double");
+  }
+  const double total = sum.total();
+  if (!std::isfinite(total)) {
+    out.report_error(in_quotes(result.name) + " overflowed a double in a window");
+  }
+  return result.aggregate.function == Function::sum ? total
+                                                    : total / static_cast<double>(sum.count);
+}
+
+}  // namespace millrace::components::windows

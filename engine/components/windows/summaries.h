@@ -1,0 +1,101 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "engine/components/windows/compute.h"
+#include "engine/components/windows/ordering.h"
+#include "engine/components/windows/pool.h"
+#include "engine/components/windows/schema.h"
+#include "engine/components/windows/sketch.h"
+
+namespace millrace::components::windows {
+
+/// The aggregates of `compute`, each with the name of its result.
+using Compute = std::vector<std::pair<std::string, Aggregate>>;
+
+/// A summary is all that `compute` needs to know of a set of tuples. Summaries merge in any order.
+class Summaries {
+ public:
+  Summaries(const Compute& compute, const Schema& schema);
+
+  /// Makes `fields`, which must outlast the calls, what `add` adds. Or else says what is wrong.
+  std::optional<std::string> load(Values fields, int64_t time);
+
+  /// An empty one.
+  Id create();
+  void destroy(Id id) { ids_.give_back(id); }
+  void clear(Id id);
+  void add(Id id);
+  void merge(Id into, Id from);
+  /// The values last until the summary changes. An overflow is reported to `out`.
+  void append_results(Id id, std::vector<Value>& to, CollectorBase& out) const;
+
+ private:
+  static constexpr size_t kWholeTuple = SIZE_MAX;
+
+  /// Integers apart, and too wide to overflow. Reals with Neumaier's compensation.
+  struct Sum {
+    __int128_t integers = 0;
+    double reals = 0;
+    double lost = 0;
+    int64_t count = 0;
+    bool has_reals = false;
+
+    void add_real(double real);
+    double total() const;
+  };
+
+  /// The value that min, max, first or last has chosen so far.
+  struct Pick {
+    Value scalar;
+    std::string encoded;                 // In place of `scalar`, for a value that points elsewhere.
+    std::pair<int64_t, uint64_t> order;  // Its time, then its place among the arrivals.
+
+    Value value() const;
+    void set(const Value& value, std::pair<int64_t, uint64_t> its_order);
+  };
+
+  /// What one cell of each summary is computed from. Aggregates share cells where they can.
+  struct Source {
+    Function function;
+    size_t position;
+    std::string user;  // The first result that needs it.
+    std::string field;
+    Rankable rankable{};
+  };
+
+  template <typename Cell>
+  struct Cells {
+    std::vector<Source> sources;
+    Chunked<Cell> cells;
+
+    Cell& at(Id id, size_t source) const { return cells[id * sources.size() + source]; }
+  };
+
+  struct Result {
+    std::string name;
+    Aggregate aggregate;
+    size_t source;
+  };
+
+  std::vector<Source>& sources_for(Function function);
+  static bool beats(Function function, const Value& value, std::pair<int64_t, uint64_t> order,
+                    const Pick& pick);
+  Value result_of(const Result& result, Id id, CollectorBase& out) const;
+  static Value result_of_sum(const Result& result, const Sum& sum, CollectorBase& out);
+
+  std::vector<Result> results_;
+  Ids ids_;
+  Cells<int64_t> counts_;
+  Cells<Sum> sums_;
+  Cells<Pick> picks_;
+  Cells<Sketch> sketches_;
+  std::vector<Sketch::Bin> scratch_;
+  Values loaded_;
+  std::pair<int64_t, uint64_t> order_;
+};
+
+}  // namespace millrace::components::windows

@@ -1,0 +1,181 @@
+// Tumbling, sliding and hopping windows over time.
+#include <absl/container/flat_hash_map.h>
+
+#include <bit>
+#include <map>
+#include <memory_resource>
+#include <tuple>
+
+#include "engine/components/windows/key_table.h"
+#include "engine/components/windows/panes.h"
+#include "engine/components/windows/window_set.h"
+
+namespace millrace::components::windows {
+namespace {
+
+/// Tuples that missed some of their windows. Their panes are merged into others already, so they
+/// are kept apart, in aligned blocks of 1, 2, 4... windows. A span is a few such blocks, and a
+/// window lies in one block of each size, so both cost the logarithm of length/slide.
+class Stragglers {
+ public:
+  Stragglers(Grid grid, Summaries& summaries)
+      : summaries_(summaries),
+        levels_(std::bit_width(static_cast<uint64_t>(grid.length / grid.slide))) {}
+
+  void add(Id key, Span span) {
+    while (!span.empty()) {
+      const int fitting = std::bit_width(static_cast<uint64_t>(span.last - span.first + 1)) - 1;
+      const int level = std::min(fitting, std::countr_zero(static_cast<uint64_t>(span.first)));
+      const auto [block, is_new] = blocks_.try_emplace({key, level, span.first >> level});
+      if (is_new) block->second = summaries_.create();
+      summaries_.add(block->second);
+      span.first += int64_t{1} << level;
+    }
+  }
+
+  /// Merges those of `window` into `total`, and destroys the blocks that end with it.
+  void collect(Id key, int64_t window, Id total) {
+    for (int level = 0; level < levels_; ++level) {
+      const auto block = blocks_.find({key, level, window >> level});
+      if (block == blocks_.end()) continue;
+      summaries_.merge(total, block->second);
+      if ((window + 1) >> level == window >> level) continue;
+      summaries_.destroy(block->second);
+      blocks_.erase(block);
+    }
+  }
+
+ private:
+  Summaries& summaries_;
+  int levels_;
+  absl::flat_hash_map<std::tuple<Id, int, int64_t>, Id> blocks_;
+};
+
+/// A pane waits, and takes tuples, until its first window is due. Then it joins its key's queue,
+/// and the key is active: it fires in each window until the queue is empty.
+class TimeWindows final : public WindowSet {
+ public:
+  TimeWindows(Grid grid, Summaries& summaries, OnFired on_fired)
+      : grid_(grid),
+        summaries_(summaries),
+        on_fired_(std::move(on_fired)),
+        panes_(summaries),
+        stragglers_(grid, summaries) {}
+
+  bool add(std::string_view key, int64_t time, int64_t frontier) override {
+    const Span span = grid_.span_at(time);
+    if (span.empty()) return true;
+    if (grid_.end_of(span.last) <= frontier) return false;
+    const Id id = keys_.find_or_add(key);
+    if (grid_.end_of(span.first) > frontier) [[likely]] {
+      summaries_.add(waiting_pane(id, span));
+      return true;
+    }
+    window_ = grid_.span_at(frontier).first;
+    stragglers_.add(id, {window_, span.last});
+    keys_[id].straggles_until = std::max(keys_[id].straggles_until, span.last);
+    activate(id);
+    return true;
+  }
+
+  bool is_due(int64_t frontier) const override {
+    return !(active_.empty() && waiting_.empty()) && grid_.end_of(next_window()) <= frontier;
+  }
+
+  void step() override {
+    window_ = next_window();
+    if (!waiting_.empty() && waiting_.begin()->first.first == window_) return enqueue_pane();
+    const Id id = active_[fired_++];
+    if (fire(id)) active_[kept_++] = id;
+    if (fired_ < active_.size()) return;
+    active_.resize(kept_);
+    fired_ = kept_ = 0;
+    ++window_;
+  }
+
+ private:
+  struct Key {
+    PaneQueue queue;
+    Id recent = kNone;  // The waiting pane last used. The others are in `earlier_`.
+    uint32_t waiting = 0;
+    bool is_active = false;
+    int64_t straggles_until = INT64_MIN;
+  };
+  using PaneName = std::tuple<Id, int64_t, int64_t>;
+
+  static PaneName name_of(Id key, Span span) { return {key, span.first, span.last}; }
+
+  int64_t next_window() const { return active_.empty() ? waiting_.begin()->first.first : window_; }
+
+  Id waiting_pane(Id id, Span span) {
+    Key& key = keys_[id];
+    if (key.recent != kNone) {
+      if (panes_[key.recent].span == span) return key.recent;
+      earlier_.emplace(name_of(id, panes_[key.recent].span), key.recent);
+    }
+    if (key.waiting > 0) {
+      if (const auto found = earlier_.extract(name_of(id, span)))
+        return key.recent = found.mapped();
+    }
+    ++key.waiting;
+    key.recent = panes_.create(id, span);
+    waiting_[span].append(key.recent, [this](Id pane) -> Id& { return panes_[pane].next; });
+    return key.recent;
+  }
+
+  void enqueue_pane() {
+    Chain& chain = waiting_.begin()->second;
+    const Id pane = std::exchange(chain.head, panes_[chain.head].next);
+    if (chain.head == kNone) waiting_.erase(waiting_.begin());
+    const Id id = panes_[pane].key;
+    Key& key = keys_[id];
+    --key.waiting;
+    if (key.recent == pane) {
+      key.recent = kNone;
+    } else {
+      earlier_.erase(name_of(id, panes_[pane].span));
+    }
+    panes_.push(key.queue, pane);
+    activate(id);
+  }
+
+  void activate(Id id) {
+    if (!std::exchange(keys_[id].is_active, true)) active_.push_back(id);
+  }
+
+  /// Whether the key has tuples in the next window too.
+  bool fire(Id id) {
+    Key& key = keys_[id];
+    const bool has_stragglers = key.straggles_until >= window_;
+    const Id total = has_stragglers ? panes_.copy_total_of(key.queue) : panes_.total_of(key.queue);
+    if (has_stragglers) stragglers_.collect(id, window_, total);
+    on_fired_({keys_.key_of(id), grid_.start_of(window_), grid_.end_of(window_), total});
+    panes_.retire(key.queue, window_);
+    key.is_active = !key.queue.empty() || key.straggles_until > window_;
+    if (key.is_active) return true;
+    if (key.waiting == 0) keys_.erase(id);
+    return false;
+  }
+
+  Grid grid_;
+  Summaries& summaries_;
+  OnFired on_fired_;
+  Panes panes_;
+  Stragglers stragglers_;
+  KeyTable<Key> keys_;
+  std::pmr::unsynchronized_pool_resource nodes_;
+  std::pmr::map<Span, Chain> waiting_{&nodes_};
+  absl::flat_hash_map<PaneName, Id> earlier_;
+  std::vector<Id> active_;
+  int64_t window_ = 0;  // The next that the active keys fire in.
+  size_t fired_ = 0;    // How many of them have done so,
+  size_t kept_ = 0;     // and how many of those stay active.
+};
+
+}  // namespace
+
+std::unique_ptr<WindowSet> make_time_windows(Grid grid, Summaries& summaries, OnFired on_fired) {
+  return std::make_unique<TimeWindows>(grid, summaries, std::move(on_fired));
+}
+
+}  // namespace millrace::components::windows

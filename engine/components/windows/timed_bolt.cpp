@@ -1,0 +1,158 @@
+#include "engine/components/windows/timed_bolt.h"
+
+#include <fmt/core.h>
+
+#include "engine/api/basics.h"
+#include "engine/components/windows/ordering.h"
+
+namespace millrace::components::windows {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Route kLate{StreamId{2}};
+
+Duration unit_named(const std::string& name) {
+  if (name == "s") return 1s;
+  if (name == "ms") return 1ms;
+  return name == "us" ? 1us : 1ns;
+}
+
+}  // namespace
+
+int64_t wall_time_at(Instant now) {
+  static const Duration kOffset =
+      std::chrono::system_clock::now().time_since_epoch() - Clock::now().time_since_epoch();
+  return (now.time_since_epoch() + kOffset).count();
+}
+
+std::vector<OptionSpec> time_option_specs() {
+  return {{.name = "time",
+           .type = OptionType::field,
+           .help = "The field that holds the event time: a number since 1970, or ISO 8601 text. "
+                   "Without it, a tuple's time is when it arrives."},
+          {.name = "time_unit",
+           .type = OptionType::choice,
+           .help = "The unit of a `time` that is a number.",
+           .fallback = "ms",
+           .choices = {"s", "ms", "us", "ns"}},
+          {.name = "lag",
+           .type = OptionType::duration,
+           .help = "How far `time` may be out of order. A window stays open this long after its "
+                   "end.",
+           .fallback = "0s",
+           .max = static_cast<double>(kLongest.count())}};
+}
+
+std::optional<EventTimeSpec> event_time_of(const Options& options) {
+  if (!options.has("time")) return std::nullopt;
+  return EventTimeSpec{options.text("time"), unit_named(options.text("time_unit")),
+                       options.duration("lag")};
+}
+
+void check_time_options(const Options& options, Diagnostics& found) {
+  for (const char* const option : {"time_unit", "lag"}) {
+    if (options.has("time") || !options.is_explicit(option)) continue;
+    found.error(options.where(option), fmt::format("`{}` has no effect without `time`", option),
+                fmt::format("name the field of event times in `time`, or remove `{}`", option));
+  }
+}
+
+std::vector<StreamSpec> timed_outputs(Fields results, Fields late) {
+  return {{.fields = std::move(results)},
+          bolt_error_stream(),
+          {.name = "late", .fields = std::move(late)}};
+}
+
+void TimedBolt::prepare(TaskContext& context, Collector& out) {
+  context_ = &context;
+  schema_ = Schema(context.inputs());
+  if (timing_.event_time) time_position_ = schema_.position_of(timing_.event_time->field);
+  bad_records_.prepare(context);
+  late_ = &context.metrics().add<CountMetric>("late");
+  warns_of_late_ = !context.is_read(kLate.stream);
+  open(context, out);
+  if (!follows_clock()) return;
+  context.every(std::clamp<Duration>(*timing_.pace / 20, 1ms, 100ms),
+                [this] { frontier_ = std::max(frontier_, wall_time_at(context_->now())); });
+}
+
+void TimedBolt::execute(const Tuple& input, Collector& out) {
+  if (follows_clock()) advance(wall_time_at(context_->now()), out);
+  if (held_.empty() && !is_due(frontier_)) [[likely]] {
+    take(input, frontier_, out);
+  } else {
+    held_.push_back({input.hold(), frontier_});
+  }
+}
+
+void TimedBolt::on_watermark(EventTime time, Collector& out) {
+  const int64_t watermark = std::max(time.time_since_epoch().count(), -kLatestTime);
+  advance(watermark - timing_.event_time->lag.count(), out);
+}
+
+void TimedBolt::advance(int64_t frontier, Collector& out) {
+  if (frontier <= frontier_) return;
+  frontier_ = frontier;
+  flush(out);
+}
+
+Progress TimedBolt::flush(Collector& out) {
+  for (size_t steps = 0;; ++steps) {
+    const bool has_step = is_due(held_.empty() ? frontier_ : held_.front().frontier);
+    if (!has_step && held_.empty()) return Progress::done;
+    if (steps == kStepsPerCall || out.congested()) return Progress::more;
+    if (has_step) {
+      step(out);
+    } else {
+      const Held held = std::move(held_.front());
+      held_.pop_front();
+      take(held.tuple, held.frontier, out);
+    }
+  }
+}
+
+void TimedBolt::renew(Collector& out) {
+  for (const Held& held : held_) out.reset_timeout(held.tuple);
+}
+
+Progress TimedBolt::finish(Ending ending, Collector& out) {
+  if (ending == Ending::end_of_input) frontier_ = kEndOfTime;
+  return flush(out);
+}
+
+void TimedBolt::take(const Tuple& input, int64_t frontier, Collector& out) {
+  const Values fields = schema_.read(input);
+  if (!timing_.event_time) return absorb({input, fields, frontier, frontier}, out);
+  const Value& value = fields[time_position_];
+  const int64_t time = to_event_time(value, timing_.event_time->unit)
+                           .value_or(EventTime::max())
+                           .time_since_epoch()
+                           .count();
+  if (time >= -kLatestTime && time <= kLatestTime) [[likely]] {
+    return absorb({input, fields, time, frontier}, out);
+  }
+  reject(input,
+         fmt::format("{} is {}, but a time must be ISO 8601 text or a number of `time_unit`s since "
+                     "1970, in the years 1701 to 2238",
+                     in_quotes(timing_.event_time->field), describe(value)),
+         out);
+}
+
+void TimedBolt::reject(const Tuple& input, const std::string& problem, Collector& out) {
+  bad_records_.divert(input, problem, out);
+  out.ack(input);
+}
+
+void TimedBolt::divert_late(const Tuple& input, Values values, Collector& out) {
+  out.emit(input, values, kLate);
+  out.ack(input);
+  late_->add();
+  if (!std::exchange(warns_of_late_, false)) return;
+  log::warn_once("late " + context_->component(),
+                 fmt::format("{} leaves out tuples that come after their window has closed; {}, or "
+                             "read its stream 'late'",
+                             in_quotes(context_->component()), timing_.late_remedy));
+}
+
+}  // namespace millrace::components::windows
