@@ -28,6 +28,7 @@ target_sources(millrace_components PRIVATE
   sockets/line_splitter.cpp sockets/outbox.cpp sockets/shared_port.cpp sockets/socket_address.cpp
   sockets/tcp.cpp sockets/udp.cpp)
 
+target_sources(millrace_components PRIVATE
   windows/compute.cpp windows/count_windows.cpp windows/dedupe.cpp windows/join.cpp
   windows/ordering.cpp windows/panes.cpp windows/schema.cpp windows/session_windows.cpp
   windows/sketch.cpp windows/summaries.cpp windows/time_windows.cpp windows/timed_bolt.cpp

@@ -27,5 +27,4 @@ foreach(parser generator_expression line_splitter socket_address)
   millrace_fuzzer(${parser} SOURCES ${parser}_fuzz.cpp LIBS live_sources_test_models)
 endforeach()
 
-
 add_subdirectory(windows)
