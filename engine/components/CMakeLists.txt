@@ -19,8 +19,9 @@ target_link_libraries(millrace_components PRIVATE simdjson::simdjson)
 target_sources(millrace_components PRIVATE
   lua/budget.cpp lua/compiler.cpp lua/filter.cpp lua/globals.cpp lua/hints.cpp lua/lexer.cpp
   lua/map.cpp lua/numbers.cpp lua/pattern.cpp lua/prelude.cpp lua/sandbox.cpp lua/script_bolt.cpp
-  lua/string_library.cpp lua/values.cpp records/record_bolt.cpp)
-target_link_libraries(millrace_components PRIVATE PkgConfig::luajit)
+  lua/string_library.cpp lua/values.cpp records/record_bolt.cpp
+  flow/log.cpp text/parse.cpp text/parse_regex.cpp)
+target_link_libraries(millrace_components PRIVATE PkgConfig::luajit PkgConfig::pcre2)
 
 target_sources(millrace_components PRIVATE
   generate/expression.cpp generate/generate.cpp generate/generators.cpp

@@ -4,6 +4,7 @@
 #include "engine/components/files/lines.h"
 #include "engine/components/files/write.h"
 #include "engine/components/flow/discard.h"
+#include "engine/components/flow/log.h"
 #include "engine/components/generate/generate.h"
 #include "engine/components/lua/filter.h"
 #include "engine/components/lua/map.h"
@@ -11,6 +12,7 @@
 #include "engine/components/records/jsonl.h"
 #include "engine/components/sockets/tcp.h"
 #include "engine/components/sockets/udp.h"
+#include "engine/components/text/parse.h"
 #include "engine/components/text/split.h"
 #include "engine/components/windows/dedupe.h"
 #include "engine/components/windows/join.h"
@@ -20,10 +22,11 @@
 namespace millrace::components {
 
 std::vector<ComponentType> built_in_components() {
-  return {lines_component(),  csv_component(),     jsonl_component(),  generate_component(),
-          tcp_component(),    udp_component(),     split_component(),  count_component(),
-          write_component(),  discard_component(), filter_component(), map_component(),
-          window_component(), top_component(),     join_component(),   dedupe_component()};
+  return {lines_component(), csv_component(),     jsonl_component(),  generate_component(),
+          tcp_component(),   udp_component(),     split_component(),  count_component(),
+          write_component(), discard_component(), filter_component(), map_component(),
+          parse_component(), log_component(),     window_component(), top_component(),
+          join_component(),  dedupe_component()};
 }
 
 }  // namespace millrace::components

@@ -63,6 +63,7 @@ std::span<const std::string> permissions(const Options& options) {
 Compiler::Compiler(const Options& options, Fields fields, Diagnostics& found)
     : fields_(std::move(fields)), found_(found) {
   luaL_openlibs(state_.get());
+  luaJIT_setmode(state_.get(), 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_OFF);
   learn_built_ins(options);
   if (options.has("script")) built_ins_.emplace("emit");
   if (!options.has("init")) return;

@@ -14,6 +14,17 @@ local match, gmatch, gsub = string.match, string.gmatch, string.gsub
 local int, float, unbox = int, float, unbox
 local G, WIDE = _G, 2^53
 
+-- Compiled code can read a wrong value from `...` after a call into C, so functions that take it
+-- are interpreted. Users' compiled code has none.
+do
+  local util, chunk = require("jit.util"), debug.getinfo(1, "f").func
+  jit.off(chunk)
+  for index = 1, util.funcinfo(chunk).gcconsts do
+    local inner = util.funck(chunk, -index)
+    if type(inner) == "proto" and util.funcinfo(inner).isvararg then jit.off(inner) end
+  end
+end
+
 local function keep(library, names)
   local kept = {}
   for name in gmatch(names, "%S+") do kept[name] = true end
@@ -72,16 +83,17 @@ local function plain(number)
   return unbox(number) or error(tostring(number) .. " would be rounded; use float() to allow it", 3)
 end
 
-for name in gmatch("acos asin atan cos cosh deg exp frexp log log10 modf rad sin sinh sqrt tan tanh",
+for name in gmatch("acos asin atan cos cosh deg exp frexp log10 modf rad sin sinh sqrt tan tanh",
                    "%S+") do
   local original = math[name]
-  math[name] = function(x, ...) return original(plain(x), ...) end
+  math[name] = function(x) return original(plain(x)) end
 end
 for name in gmatch("atan2 fmod ldexp pow", "%S+") do
   local original = math[name]
   math[name] = function(x, y) return original(plain(x), plain(y)) end
 end
-local abs, floor, ceil = math.abs, math.floor, math.ceil
+local abs, floor, ceil, log = math.abs, math.floor, math.ceil, math.log
+function math.log(x, base) return base and log(plain(x), plain(base)) or log(plain(x)) end
 local function is_wide(number) return type(number) == "cdata" and not unbox(number) end
 function math.floor(x) return is_wide(x) and x or floor(plain(x)) end
 function math.ceil(x) return is_wide(x) and x or ceil(plain(x)) end

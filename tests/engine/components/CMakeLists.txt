@@ -13,9 +13,15 @@ foreach(parser line_scanner torn_record words)
   millrace_fuzzer(${parser} SOURCES ${parser}_fuzz.cpp LIBS components_test_models)
 endforeach()
 
+add_library(lua_test_models STATIC lua_models.cpp)
+target_link_libraries(lua_test_models PUBLIC millrace_components PkgConfig::luajit fmt::fmt)
 millrace_test(scripting
-  SOURCES filter_test.cpp
-  LIBS components_test_support PkgConfig::luajit)
+  SOURCES filter_test.cpp log_test.cpp lua_sandbox_test.cpp lua_values_test.cpp map_test.cpp
+          parse_test.cpp
+  LIBS components_test_support lua_test_models)
+foreach(parser lua_lexer lua_pattern)
+  millrace_fuzzer(${parser} SOURCES ${parser}_fuzz.cpp LIBS lua_test_models)
+endforeach()
 add_subdirectory(records)
 
 add_library(live_sources_test_models STATIC live_models.cpp)
