@@ -20,7 +20,8 @@ constexpr Duration kLastHelloInterval = milliseconds(50);
 constexpr Duration kReserveRetryInterval = milliseconds(1);
 
 constexpr std::string_view kRunsOtherTopology =
-    "it runs a different topology; start every node from the same file with the same settings";
+    "it runs a different topology; start every node from the same file with the same settings and "
+    "plug-ins";
 constexpr std::string_view kHasRestarted = "it restarted";
 constexpr std::string_view kDropsLargePackets =
     "it answers, but a packet that was resent 20 times never arrived; check that the whole path "

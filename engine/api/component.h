@@ -18,10 +18,12 @@ using topo::Diagnostics;
 using topo::EventTimeSpec;
 using topo::expand_input_path;
 using topo::in_quotes;
+using topo::nearest;
 using topo::Options;
 using topo::OptionSpec;
 using topo::OptionType;
 using topo::Role;
+using topo::suggest;
 
 /// Makes the tasks of one configured component, each on the thread that will run it. Several
 /// threads may call it at once.

@@ -35,6 +35,11 @@ void Tuple::throw_no_such_position(size_t position) const {
                                       topo::in_quotes(stream_->component), size(), position));
 }
 
+void Tuple::throw_in_field(size_t position, const TypeError& error) const {
+  throw TypeError(fmt::format("field {} from {}: {}", topo::in_quotes(stream_->fields[position]),
+                              topo::in_quotes(stream_->component), error.what()));
+}
+
 void Tuple::throw_wrong_type(size_t position, const Value& value, std::string_view wanted) const {
   const std::string number = value.is_integer() ? fmt::format(" ({})", value.as_int()) : "";
   throw TypeError(fmt::format("field {} from {} is of type {}{}, and was read as {}",

@@ -110,6 +110,7 @@ class Tuple {
   size_t position_of(std::string_view field) const;
   void seek(size_t position) const;
   [[noreturn]] void throw_no_such_position(size_t position) const;
+  [[noreturn]] void throw_in_field(size_t position, const TypeError& error) const;
   [[noreturn]] void throw_wrong_type(size_t position, const Value& value,
                                      std::string_view wanted) const;
 
@@ -164,7 +165,11 @@ T Tuple::get(size_t position) const {
     require(value.is_blob(), "bytes");
     return value.as_bytes();
   } else {
-    return unpack<T>(stream_->serializers, value);
+    try {
+      return unpack<T>(stream_->serializers, value);
+    } catch (const TypeError& error) {
+      throw_in_field(position, error);
+    }
   }
 }
 
