@@ -56,7 +56,11 @@ void parse_commit(benchmark::State& state) {
 
 /// Counts what a reader emits.
 struct Counter final : SpoutCollector {
-  void emit(Values /*values*/, const Message& /*message*/) override { ++count; }
+  TaskIds emit(Values /*values*/, const Message& /*message*/) override {
+    ++count;
+    return {};
+  }
+  void report_error(std::string_view /*message*/) override {}
   bool has_room() const override { return true; }
 
   uint64_t count = 0;

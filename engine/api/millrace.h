@@ -10,6 +10,7 @@
 #include "engine/api/grouping.h"
 #include "engine/api/local_cluster.h"
 #include "engine/api/metrics.h"
+#include "engine/api/replay.h"
 #include "engine/api/run.h"
 #include "engine/api/spout.h"
 #include "engine/api/topology_builder.h"

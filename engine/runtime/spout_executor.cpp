@@ -1,5 +1,7 @@
 #include "engine/runtime/spout_executor.h"
 
+#include <unordered_set>
+
 #include "engine/runtime/debug.h"
 #include "engine/runtime/task.h"
 
@@ -9,6 +11,7 @@ namespace {
 // Enough to fill a few frames, and few enough that they are still in cache when a bolt reads them.
 constexpr int32_t kTuplesPerTurn = 256;
 constexpr Duration kPositionInterval = std::chrono::milliseconds(100);
+constexpr size_t kSpareFailedIds = 65'536;
 constexpr size_t kMaxPositionBytes = 64 * kKiB;
 
 bool sends_exact_positions(const ExecutorSpec& spec, const Wiring& wiring) {
@@ -51,6 +54,7 @@ class SpoutExecutor::SpoutTask final : public Task, public SpoutCollector {
   }
 
   std::unique_ptr<Spout> spout;
+  std::unordered_set<MessageId> failed;  // And not emitted since.
   uint32_t pending = 0;
   State state = State::retired;
 
@@ -172,7 +176,9 @@ void SpoutExecutor::emit(SpoutTask& task, Values values, const Message& message)
     emitter().emit(site().untracked_lineage(due), task.task_id(), values, message.route);
     return;
   }
-  const RootId root = tracker_.open({*message.id, due, task.task_id() - spec().tasks.first});
+  const bool is_replay = !task.failed.empty() && task.failed.erase(*message.id) > 0;
+  const RootId root =
+      tracker_.open({*message.id, due, task.task_id() - spec().tasks.first}, is_replay);
   const Lineage lineage{due, reinterpret_cast<const std::byte*>(&root), 1, ++site().last_serial};
   uint64_t edges = 0;
   try {
@@ -222,6 +228,9 @@ void SpoutExecutor::on_failed(const Tracker::Root& root, std::string_view how) {
   --task.pending;
   if (task.state == SpoutTask::State::exhausted) task.set_state(SpoutTask::State::live);
   site().has_worked = true;
+  // A spout that has left this many unreplayed is one that does not replay.
+  if (task.failed.size() >= size_t{max_pending_} + kSpareFailedIds) task.failed.clear();
+  task.failed.insert(root.message);
   task.trace(how, root.message);
   tolerantly([&] { task.spout->fail(root.message); });
 }

@@ -6,11 +6,13 @@
 #include <vector>
 
 #include "engine/api/collector.h"
+#include "engine/api/replay.h"
 #include "engine/runtime/wiring.h"
 
 namespace millrace::runtime {
 
-/// The executor that owns the tree, a slot of its tracker, and the generation of that slot.
+/// The executor that owns the tree, the replay bit, a slot of its tracker, and that slot's
+/// generation.
 using RootId = uint64_t;
 
 /// Timeouts count sweeps rather than time, so a stalled core cannot expire its own roots at once.
@@ -32,12 +34,13 @@ class Tracker {
 
   static ExecutorId owner_of(RootId root) { return static_cast<ExecutorId>(root >> kOwnerShift); }
 
-  RootId open(Root root) {
+  RootId open(Root root, bool is_replay = false) {
     if (first_free_ == kNoSlot) add_slot();
     Slot& slot = slots_[first_free_];
     first_free_ = static_cast<uint32_t>(slot.edges);
     ++open_roots_;
-    slot.id = (slot.id & ~kGenerationMask) | ((slot.id + 1) & kGenerationMask);
+    slot.id = (slot.id & ~(kGenerationMask | kReplayedRoot)) | ((slot.id + 1) & kGenerationMask) |
+              (is_replay ? kReplayedRoot : 0);
     slot.edges = 0;
     slot.message = root.message;
     slot.due = root.due;
@@ -74,7 +77,7 @@ class Tracker {
   static constexpr unsigned kSlotShift = 24;
   static constexpr unsigned kOwnerShift = 50;
   static constexpr uint64_t kGenerationMask = (uint64_t{1} << kSlotShift) - 1;
-  static constexpr uint64_t kMaxSlots = uint64_t{1} << (kOwnerShift - kSlotShift);
+  static constexpr uint64_t kMaxSlots = kReplayedRoot >> kSlotShift;
   static constexpr uint32_t kNoSlot = ~uint32_t{0};
 
   struct Slot {

@@ -175,7 +175,7 @@ TEST_F(Trades, LateTuplesThatNobodyReadsGetOneWarning) {
   EXPECT_EQ(must("grep -c \"stream 'late'\" warnings; wc -l <got.jsonl"), "1\n1\n");
 }
 
-TEST_F(Trades, DedupeWarnsOfReplaysUnlessWhatItDropsIsKept) {
+TEST_F(Trades, WhatDedupeDropsCanBeKept) {
   write("trades.csv", "ts,symbol,price,size\n1,A,1,1\n2,A,1,1\n3,A,1,1\n");
   write("once.yaml", fmt::format(R"(
 spouts:
@@ -185,8 +185,7 @@ bolts:
   out: {{type: write, from: {{component: once, stream: "${{stream}}"}}, path: "-", format: tsv}}
 )",
                                  kSpout));
-  EXPECT_EQ(must("millrace run once.yaml --set stream=default 2>err | cut -f1; grep -c replay err"),
-            "1\n1\n");
+  EXPECT_EQ(must("millrace run once.yaml --set stream=default 2>&1 | cut -f1"), "1\n");
   EXPECT_EQ(must("millrace run once.yaml --set stream=duplicates 2>&1 | cut -f1"), "2\n3\n");
 }
 

@@ -1,8 +1,7 @@
 #include "engine/components/windows/dedupe.h"
 
-#include <fmt/core.h>
-
 #include "engine/api/basics.h"
+#include "engine/api/replay.h"
 #include "engine/components/windows/key_table.h"
 #include "engine/components/windows/schema.h"
 #include "engine/components/windows/timed_bolt.h"
@@ -26,8 +25,6 @@ class Dedupe final : public Bolt {
     by_ = schema_.positions_of(by_names_.empty() ? schema_.fields() : by_names_);
     duplicates_ = &context.metrics().add<CountMetric>("duplicates");
     keeps_duplicates_ = context.is_read(kDuplicates.stream);
-    soonest_timeout_ =
-        context.config().get<Duration>("message_timeout", topo::Settings().message_timeout) / 2;
   }
 
   void execute(const Tuple& input, Collector& out) override {
@@ -36,8 +33,8 @@ class Dedupe final : public Bolt {
     key_.clear();
     append_key_of(fields, by_, key_);
     Id id = keys_.find(key_);
-    const bool passes =
-        id == kNone || now - keys_[id].seen >= within_ || follows_timeout(input, keys_[id], now);
+    // The first try of a replay may be the very tuple whose key is remembered.
+    const bool passes = id == kNone || now - keys_[id].seen >= within_ || is_replay(input);
     if (id == kNone) {
       if (keys_.size() == max_keys_ || (oldest_ != kNone && now - keys_[oldest_].seen >= within_)) {
         keys_.erase(unlink(oldest_));
@@ -48,51 +45,21 @@ class Dedupe final : public Bolt {
     }
     make_newest(id, now);
     if (passes) {
-      keys_[id].passed = {now, input.due(), root_of(input)};
       out.emit(input, fields);
     } else {
-      drop(input, fields, out);
+      duplicates_->add();
+      if (keeps_duplicates_) out.emit(input, fields, kDuplicates);
     }
     out.ack(input);
   }
 
  private:
-  struct Passed {
-    Instant at;
-    Instant due;
-    uint64_t root;
-  };
   /// The keys form a list, in the order in which they were last seen.
   struct Key {
     Instant seen;
-    Passed passed;
     Id older = kNone;
     Id newer = kNone;
   };
-
-  static uint64_t root_of(const Tuple& input) {
-    return input.is_tracked() ? input.lineage().root(0) : 0;
-  }
-
-  // A replay has the due time of the first try and another root. But so has a true duplicate that
-  // its spout read in the same batch, and only a timeout sets the two apart: by the wait.
-  bool follows_timeout(const Tuple& input, const Key& key, Instant now) const {
-    return input.is_tracked() && input.due() == key.passed.due &&
-           root_of(input) != key.passed.root && now - key.passed.at >= soonest_timeout_;
-  }
-
-  void drop(const Tuple& input, Values fields, Collector& out) {
-    duplicates_->add();
-    if (keeps_duplicates_) {
-      out.emit(input, fields, kDuplicates);
-    } else if (input.is_tracked() && !std::exchange(has_warned_, true)) {
-      log::warn_once("dedupe " + context_->component(),
-                     fmt::format("{} may take the replay of a tuple that failed downstream for a "
-                                 "duplicate, and drop it; to keep all that it drops, read its "
-                                 "stream 'duplicates'",
-                                 in_quotes(context_->component())));
-    }
-  }
 
   Id unlink(Id id) {
     const Key& key = keys_[id];
@@ -112,7 +79,6 @@ class Dedupe final : public Bolt {
   Fields by_names_;
   Duration within_;
   size_t max_keys_;
-  Duration soonest_timeout_{};
   TaskContext* context_ = nullptr;
   Schema schema_;
   Positions by_;
@@ -121,7 +87,6 @@ class Dedupe final : public Bolt {
   Id newest_ = kNone;
   CountMetric* duplicates_ = nullptr;
   bool keeps_duplicates_ = false;
-  bool has_warned_ = false;
   std::string key_;
 };
 

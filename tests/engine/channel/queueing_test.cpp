@@ -112,7 +112,11 @@ TEST_P(AnyChannel, OnlyTheMemoryChannelDrainsOnAStop) {
 
 class CountingCollector final : public SpoutCollector {
  public:
-  void emit(Values /*values*/, const Message& /*message*/) override { ++count; }
+  TaskIds emit(Values /*values*/, const Message& /*message*/) override {
+    ++count;
+    return {};
+  }
+  void report_error(std::string_view /*message*/) override {}
   bool has_room() const override { return true; }
 
   uint64_t count = 0;

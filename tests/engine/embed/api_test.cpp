@@ -1,3 +1,4 @@
+#include "engine/api/replay.h"
 #include "tests/engine/embed/lambdas.h"
 
 namespace millrace::testing {
@@ -109,6 +110,21 @@ TEST_F(Api, ATupleWithTwoAnchorsSettlesBothTrees) {
   cluster.run_until_idle();
   EXPECT_THAT(feed.acked, UnorderedElementsAre(0, 1));
   EXPECT_THAT(feed.failed, UnorderedElementsAre(2, 3));
+}
+
+TEST_F(Api, DedupeLetsAReplayThroughAndNoOtherRepeat) {
+  std::vector<bool> replays;
+  builder.set_bolt("once", "dedupe").shuffle_grouping("source");
+  bolt("sink", [&](TaskContext&, const Tuple& input, Collector& out) {
+    replays.push_back(is_replay(input));
+    replays.size() == 1 ? out.fail(input) : out.ack(input);
+  }).shuffle_grouping("once");
+  LocalCluster cluster(builder.build("t"));
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    feed.waiting = {7};
+    cluster.run_until_idle();
+  }
+  EXPECT_THAT(replays, ElementsAre(false, true));
 }
 
 TEST_F(Api, ResetTimeoutKeepsAHeldTupleAlive) {

@@ -122,7 +122,7 @@ TEST(Streams, EachReachesOnlyItsSubscribers) {
                              .outputs = {{"a", {"n"}}, {"b", {"n", "twice"}}, {"unread", {"n"}}},
                              .emit = [](TaskContext& context, SpoutCollector& out, uint64_t n) {
                                if (n % 3 == 0)
-                                 return out.emit({n, 2 * n}, {n, {}, {context.stream("b")}});
+                                 return void(out.emit({n, 2 * n}, {n, {}, {context.stream("b")}}));
                                out.emit({n},
                                         {n, {}, {context.stream(n % 3 == 1 ? "a" : "unread")}});
                              }});

@@ -1,6 +1,7 @@
 #include <list>
 #include <map>
 
+#include "engine/api/replay.h"
 #include "tests/engine/components/windows/rig.h"
 
 namespace millrace::components::test {
@@ -124,19 +125,13 @@ TEST(Dedupe, MatchesAListOfRecentKeys) {
   }
 }
 
-TEST(Dedupe, ComparesAllFieldsAndPassesTheReplayOfATimeout) {
+TEST(Dedupe, ComparesAllFieldsAndPassesAReplay) {
   Rig rig("dedupe", "max_keys: 10", {{"a", "b"}});
   rig.execute({1, "x"}, 1);
   rig.execute({1, "y"}, 2);
   rig.execute({1, "x"}, 3);
   EXPECT_THAT(rig.take(), ElementsAre(R"([1,"x"])", R"([1,"y"])"));
-  rig.pass(30s);
-  rig.execute({1, "x"}, 1);  // Of the same tree.
-  rig.execute({1, "x"});     // Of none.
-  EXPECT_THAT(rig.take(), IsEmpty());
-  rig.execute({1, "x"}, 4);
-  EXPECT_THAT(rig.out.emitted.back().roots, ElementsAre(4));
-  rig.execute({1, "x"}, 5);
+  rig.execute({1, "x"}, 4 | kReplayedRoot);
   EXPECT_THAT(rig.take(), ElementsAre(R"([1,"x"])"));
 }
 
