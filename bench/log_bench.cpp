@@ -7,6 +7,7 @@
 
 #include "engine/channel/file_channel.h"
 #include "engine/channel/record.h"
+#include "tests/engine/counting_collector.h"
 #include "tests/engine/fake_task.h"
 
 namespace millrace::channel {
@@ -54,24 +55,12 @@ void parse_commit(benchmark::State& state) {
   report(state, commit.payload.size());
 }
 
-/// Counts what a reader emits.
-struct Counter final : SpoutCollector {
-  TaskIds emit(Values /*values*/, const Message& /*message*/) override {
-    ++count;
-    return {};
-  }
-  void report_error(std::string_view /*message*/) override {}
-  bool has_room() const override { return true; }
-
-  uint64_t count = 0;
-};
-
 /// Each iteration puts a batch, waits until it is acked, and consumes it.
 void put_and_take(benchmark::State& state, Channel& channel) {
   testing::FakeContext context;
   context.add_input({"line"});
   testing::RecordingCollector out;
-  Counter taken;
+  testing::CountingCollector taken;
   const auto writer = channel.make_writer();
   const auto reader = channel.make_reader(0);
   writer->prepare(context, out);

@@ -279,6 +279,10 @@ SyntaxError explain(const YAML::Exception& error, const Lines& lines, const Tree
     return {line, "a value that starts with * is an alias, and this one has no anchor",
             "put a glob in quotes, or define the &anchor above"};
   }
+  if (text.find("?,") != std::string_view::npos || text.find("?}") != std::string_view::npos ||
+      text.find("? }") != std::string_view::npos) {
+    return {line, "inside { } or [ ], a value with ? needs quotes", "write it as in \"string?\""};
+  }
   return {line, "invalid YAML: " + error.msg,
           "check the indentation, put a space after each key's ':', and quote values with "
           "punctuation"};

@@ -64,7 +64,7 @@ struct PluginStamp {
 };
 
 struct PluginNote {
-  static constexpr std::string_view kOwner{"Millrace", 9};  // With its NUL.
+  static constexpr std::string_view kOwner{"Millrace\0", 9};  // With its NUL.
 
   uint32_t owner_bytes = kOwner.size();
   uint32_t stamp_bytes = sizeof(PluginStamp);

@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <chrono>
+#include <cmath>
 #include <limits>
 #include <map>
 #include <optional>
@@ -92,7 +93,7 @@ struct Form<T> : NumberForm<T> {
   static std::string layout() { return sizeof(T) == 4 ? "f32" : "f64"; }
   // One zero and one NaN, so that equal objects are one key.
   static void pack(T real, Packer& out) {
-    NumberForm<T>::pack(real == real ? real + T{0} : std::numeric_limits<T>::quiet_NaN(), out);
+    NumberForm<T>::pack(std::isnan(real) ? std::numeric_limits<T>::quiet_NaN() : real + T{0}, out);
   }
   static void spell(T real, ValuePacker& out) { out.write(real); }
   static void restore(const Value& value, Allowance& /*allowance*/, T& real) {

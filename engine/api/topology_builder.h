@@ -81,7 +81,9 @@ class ComponentDeclarer {
   Self option(const Name& key, std::initializer_list<std::pair<std::string, std::string>> pairs);
   Self option(const Name& key, const Options::Pairs& pairs);
 
- protected:
+ private:
+  friend Self;
+
   ComponentDeclarer(Topology& topology, size_t position)
       : topology_(&topology), position_(position) {}
 
@@ -126,8 +128,9 @@ class BoltDeclarer : public ComponentDeclarer<BoltDeclarer> {
   }
   template <std::derived_from<CustomGrouping> Grouping>
   BoltDeclarer custom_grouping(const Name& from, Stream stream, Grouping grouping) {
-    return custom_grouping(from, stream,
-                           [grouping] { return std::make_unique<Grouping>(grouping); });
+    return custom_grouping(from, stream, [grouping = std::move(grouping)] {
+      return std::make_unique<Grouping>(grouping);
+    });
   }
   BoltDeclarer custom_grouping(const Name& from, Stream stream, GroupingFactory make);
 

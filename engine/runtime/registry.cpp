@@ -4,6 +4,8 @@
 
 #include "engine/runtime/serializer_plan.h"
 
+#include "engine/runtime/watermark_plan.h"
+
 namespace millrace::runtime {
 namespace {
 
@@ -63,6 +65,7 @@ void Registry::add_serializer(const std::string& name,
 }
 
 void Registry::check(const topo::Graph& graph, Diagnostics& diagnostics) const {
+  check_watermarks(graph, diagnostics);
   for (const topo::Edge& edge : graph.edges) {
     if (edge.grouping != topo::Grouping::custom) continue;
     check_named(groupings_, "custom grouping", edge.custom_grouping, edge.where, diagnostics);

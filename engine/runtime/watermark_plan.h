@@ -26,4 +26,12 @@ struct WatermarkPlan {
 
 WatermarkPlan plan_watermarks(const topo::Graph& graph);
 
+/// Whether each of its tasks gets a share of whatever comes, so that one's silence means nothing
+/// unless all are silent.
+bool is_evenly_fed(const topo::Graph& graph, uint32_t component);
+
+/// Warns of each watermark that starts only after tuples of several tasks have been interleaved:
+/// the task that is ahead would make the others' tuples late.
+void check_watermarks(const topo::Graph& graph, topo::Diagnostics& diagnostics);
+
 }  // namespace millrace::runtime

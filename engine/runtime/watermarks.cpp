@@ -23,8 +23,13 @@ Watermarks::Watermarks(ExecutorId id, const topo::Graph& graph, const Wiring& wi
   const auto ids_on = [&](LaneId lane) -> const auto& {
     return wiring.watermarks.by_edge[wiring.lanes[lane].edge];
   };
+  const auto source_of = [&](uint32_t component) {
+    return Source{.team = is_evenly_fed(graph, component) ? &teams_[component] : nullptr};
+  };
   for (const LaneId lane : wiring.executors[id].inputs) {
-    for (const WatermarkId each : ids_on(lane)) gauge_of(each).lanes[lane] = {};
+    for (const WatermarkId each : ids_on(lane)) {
+      gauge_of(each).lanes[lane] = source_of(graph.edges[wiring.lanes[lane].edge].from);
+    }
   }
   for (OutLane& lane : outputs) {
     for (const WatermarkId each : ids_on(lane.id())) gauge_of(each).outputs.push_back(&lane);
@@ -32,7 +37,7 @@ Watermarks::Watermarks(ExecutorId id, const topo::Graph& graph, const Wiring& wi
   for (const WatermarkOrigin& origin : wiring.watermarks.by_component[component_]) {
     const auto gauge = gauges_.find(origin.id);
     if (gauge == gauges_.end()) continue;  // It is for another of a channel's readers.
-    gauge->second.tasks.resize(tasks_.count);
+    gauge->second.tasks.resize(tasks_.count, source_of(component_));
     origins_.push_back({&origin, &gauge->second});
   }
 }
@@ -49,7 +54,8 @@ void Watermarks::observe(TaskId task, uint32_t stream, Values values) {
     Source& source = gauge->tasks[task - tasks_.first];
     source.silent_checks = 0;
     if (*time >= source.high || source.is_idle) {
-      source = {.high = std::max(*time, source.high)};
+      source.high = std::max(*time, source.high);
+      source.is_idle = false;
       gauge->has_changed = true;
       continue;
     }
@@ -95,7 +101,9 @@ void Watermarks::on_marker(LaneId lane, Bytes detail) {
   if (gauge == gauges_.end() || !gauge->second.lanes.contains(lane)) {
     throw ProtocolError("a watermark on a lane that has none");
   }
-  gauge->second.lanes[lane] = {EventTime(Duration(int64_t{mark.nanoseconds})), mark.is_idle != 0};
+  Source& source = gauge->second.lanes[lane];
+  source.high = EventTime(Duration(int64_t{mark.nanoseconds}));
+  source.is_idle = mark.is_idle != 0;
   publish(gauge->second);
 }
 
@@ -103,7 +111,7 @@ void Watermarks::on_lane_ended(LaneId lane) {
   for (auto& [id, gauge] : gauges_) {
     const auto source = gauge.lanes.find(lane);
     if (source == gauge.lanes.end()) continue;
-    source->second.is_idle = true;
+    source->second.is_idle = source->second.has_ended = true;
     publish(gauge);
   }
 }
@@ -112,12 +120,20 @@ void Watermarks::publish(Gauge& gauge) {
   gauge.has_changed = false;
   std::optional<EventTime> least_live;
   EventTime highest = EventTime::min();
-  const auto weigh = [&](const Source& source) {
-    highest = std::max(highest, source.high);
-    if (!source.is_idle) least_live = std::min(least_live.value_or(source.high), source.high);
+  const auto for_each_source = [&](const auto& visit) {
+    std::ranges::for_each(gauge.tasks, visit);
+    for (const auto& [lane, source] : gauge.lanes) visit(source);
   };
-  std::ranges::for_each(gauge.tasks, weigh);
-  for (const auto& [lane, source] : gauge.lanes) weigh(source);
+  for (auto& [component, team] : teams_) team.is_live = false;
+  for_each_source([](const Source& source) {
+    if (source.team != nullptr && !source.is_idle) source.team->is_live = true;
+  });
+  for_each_source([&](const Source& source) {
+    highest = std::max(highest, source.high);
+    const bool is_live =
+        source.team != nullptr ? source.team->is_live && !source.has_ended : !source.is_idle;
+    if (is_live) least_live = std::min(least_live.value_or(source.high), source.high);
+  });
 
   // With all idle it is the highest, so that it does not depend on which fell silent first.
   const Source now{std::max(gauge.sent.high, least_live.value_or(highest)), !least_live};

@@ -34,10 +34,16 @@ class Watermarks {
   std::optional<EventTime> take_risen() { return std::exchange(risen_, std::nullopt); }
 
  private:
+  struct Team {
+    bool is_live = false;
+  };
   struct Source {
     EventTime high = EventTime::min();
     bool is_idle = false;
     uint8_t silent_checks = 0;
+    bool has_ended = false;
+    /// Sources of one evenly fed component count as idle only while all of them are.
+    Team* team = nullptr;
   };
   struct Gauge {
     WatermarkId id = 0;
@@ -60,6 +66,7 @@ class Watermarks {
   uint32_t component_;
   Duration check_interval_;
   std::map<WatermarkId, Gauge> gauges_;
+  std::map<uint32_t, Team> teams_;  // By component.
   std::vector<Origin> origins_;
   Instant next_check_{};
   std::optional<EventTime> risen_;

@@ -226,7 +226,8 @@ class Pattern::Search {
   }
 
   bool skip_balanced(const Step& step, size_t& at) {
-    if (at == subject_.size() || subject_[at++] != step.opener) return false;
+    if (at == subject_.size() || subject_[at] != step.opener) return false;
+    ++at;
     size_t depth = 1;
     for (; depth > 0 && at < subject_.size(); ++at) {
       spend(1);

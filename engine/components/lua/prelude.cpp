@@ -4,8 +4,7 @@ namespace millrace::components::lua {
 
 // This code may be compiled, and then no hook interrupts it: each loop either calls `enforce` or is
 // bounded by the number of arguments. Its locals keep it safe from scripts that replace globals.
-std::string_view prelude() {
-  return R"lua(
+constexpr std::string_view kPrelude = R"lua(
 local allowed, enforce, write_line = ...
 local error, select, unpack, pairs = error, select, unpack, pairs
 local type, pcall, tostring, tonumber = type, pcall, tostring, tonumber
@@ -200,6 +199,7 @@ keep(G, [[_G assert error ipairs next pairs pcall print select tonumber tostring
           bit math os string table int float idiv imul as_bytes as_list as_map as_set]]
         .. ((allowed.files or allowed.process) and " io" or ""))
 )lua";
-}
+
+std::string_view prelude() { return kPrelude; }
 
 }  // namespace millrace::components::lua

@@ -82,10 +82,11 @@ TaskFactory configure(const Options& options) {
 }  // namespace
 
 ComponentType jsonl_component() {
-  return {record_spout_spec("jsonl", "Reads one JSON object a line, of up to 16 MiB.",
-                            "Each key to take and its type, as in {ts: int64, user.name: string?}. "
-                            "Dots lead into nested objects and arrays."),
-          configure};
+  return {
+      record_spout_spec("jsonl", "Reads one JSON object a line, of up to 16 MiB.",
+                        "Each key to take and its type, as in {ts: int64, user.name: \"string?\"}. "
+                        "Dots lead into nested objects and arrays."),
+      configure};
 }
 
 }  // namespace millrace::components

@@ -133,7 +133,8 @@ void TimedBolt::take(const Tuple& input, int64_t frontier, Collector& out) {
     return absorb({input, fields, time, frontier}, out);
   }
   reject(input,
-         fmt::format("{} is {}, but a time must be ISO 8601 text or a number of `time_unit`s since "
+         fmt::format("{} is {}, but a time must be a real date such as 2024-01-31T09:30:00.5Z or a "
+                     "number of `time_unit`s since "
                      "1970, in the years 1701 to 2238",
                      in_quotes(timing_.event_time->field), describe(value)),
          out);

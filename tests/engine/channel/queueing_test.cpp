@@ -2,6 +2,7 @@
 #include "alloc/arena.h"
 #include "engine/channel/reader.h"
 #include "tests/engine/channel/rig.h"
+#include "tests/engine/counting_collector.h"
 
 namespace millrace::testing {
 namespace {
@@ -109,18 +110,6 @@ TEST_P(AnyChannel, OnlyTheMemoryChannelDrainsOnAStop) {
   Rig rig(open());
   EXPECT_EQ(rig.readers[0]->begin_stop(), GetParam() == std::string_view("memory"));
 }
-
-class CountingCollector final : public SpoutCollector {
- public:
-  TaskIds emit(Values /*values*/, const Message& /*message*/) override {
-    ++count;
-    return {};
-  }
-  void report_error(std::string_view /*message*/) override {}
-  bool has_room() const override { return true; }
-
-  uint64_t count = 0;
-};
 
 TEST_P(AnyChannel, TheSteadyStateDoesNotAllocate) {
   if (!uses_jemalloc()) GTEST_SKIP() << "only jemalloc counts allocations";

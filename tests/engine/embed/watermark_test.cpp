@@ -92,6 +92,31 @@ TEST_F(Watermarks, WaitForTheSlowestSourceUnlessItIsIdleOrHasEnded) {
   EXPECT_THAT(after(cluster, 1s), ElementsAre("@301"));
 }
 
+TEST_F(Watermarks, TasksThatShareTheirInputWakeTogether) {
+  const Execute copy = [](TaskContext&, const Tuple& input, Collector& out) {
+    out.emit(input, {input[0]});
+    out.ack(input);
+  };
+  bolt("maker", copy).shuffle_grouping("source").parallelism(2);
+  builder.set_bolt("watcher", "watcher").shuffle_grouping("maker");
+  LocalCluster cluster = start();
+  EXPECT_THAT(after(cluster, 1min), IsEmpty());
+  feed.waiting = {100, 200, 300, 400};
+  const std::vector<std::string> events = after(cluster, 1s);
+  ASSERT_EQ(events.size(), 5U);
+  EXPECT_EQ(events.back(), "@300") << "and no watermark came before the second task's tuples";
+}
+
+TEST_F(Watermarks, OneThatStartsAfterAMergeGetsAWarning) {
+  builder.set_bolt("relay", "relay").shuffle_grouping("source").parallelism(2);
+  builder.set_channel("buffer", "memory").shuffle_grouping("relay");
+  builder.set_bolt("watcher", "watcher").shuffle_grouping("buffer");
+  ::testing::internal::CaptureStderr();
+  start();
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(),
+              ::testing::HasSubstr("the watermark of 'watcher' starts at 'buffer'"));
+}
+
 TEST(EventTimes, AreNumbersOfAnyUnitOrIso8601) {
   const EventTime expected(1'700'000'000s + 500ms);
   EXPECT_EQ(to_event_time(int64_t{1'700'000'000'500}, 1ms), expected);

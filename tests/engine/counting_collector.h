@@ -1,0 +1,19 @@
+#pragma once
+
+#include "engine/api/collector.h"
+
+namespace millrace::testing {
+
+/// Counts what a spout emits, and allocates nothing.
+struct CountingCollector final : SpoutCollector {
+  TaskIds emit(Values /*values*/, const Message& /*message*/) override {
+    ++count;
+    return {};
+  }
+  void report_error(std::string_view /*message*/) override {}
+  bool has_room() const override { return true; }
+
+  uint64_t count = 0;
+};
+
+}  // namespace millrace::testing
