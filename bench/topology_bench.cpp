@@ -1,3 +1,5 @@
+// Run it with --benchmark_enable_random_interleaving=true.
+//
 // Whole topologies on pinned cores, side by side: what tracking costs, and what a user's bolt does.
 #include <benchmark/benchmark.h>
 
@@ -7,7 +9,7 @@
 namespace millrace {
 namespace {
 
-constexpr uint64_t kTuples = 20'000'000;
+constexpr uint64_t kTuples = 2'000'000;
 
 /// The nine-letter constant of Storm's own benchmark. It keeps nothing, having nothing to replay.
 class ConstantSpout final : public Spout {
@@ -37,6 +39,7 @@ enum class Sink : uint8_t { built_in, bolt, basic_bolt };
 
 Topology spout_to_bolt(Guarantee guarantee, Sink sink) {
   TopologyBuilder builder;
+  builder.add_node("only", {.idle = IdlePolicy::spin});
   builder.guarantee(guarantee).set_spout<ConstantSpout>("source");
   if (sink == Sink::built_in) builder.set_bolt("sink", "discard").shuffle_grouping("source");
   if (sink == Sink::bolt) builder.set_bolt<UsersBolt>("sink").shuffle_grouping("source");
@@ -63,7 +66,8 @@ void run(benchmark::State& state, Guarantee guarantee, Sink sink) {
 }
 
 void whole_runs(benchmark::internal::Benchmark* benchmark) {
-  benchmark->UseManualTime()->Iterations(1)->Unit(benchmark::kMillisecond);
+  benchmark->UseManualTime()->Iterations(1)->Repetitions(51)->ReportAggregatesOnly()->Unit(
+      benchmark::kMillisecond);
 }
 
 BENCHMARK_CAPTURE(run, untracked_built_in, Guarantee::at_most_once, Sink::built_in)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <boost/pfr/core.hpp>
+#include <cstdlib>
 #include <memory>
 
 #include "engine/api/bolt.h"
@@ -50,7 +51,9 @@ template <typename T, size_t kIndex>
 struct AnyField {
   template <typename Field>
     requires(!std::same_as<Field, T>)
-  operator Field() const;
+  operator Field() const {
+    std::abort();  // Never called. Clang wants a body if T is local to a file.
+  }
 };
 
 /// Past kMaxFields if PFR cannot split it.
