@@ -34,7 +34,7 @@ void check(int error, const std::string& name) {
 template <typename Result>
 Result read_control(const std::string& name, void* argument = nullptr, size_t argument_size = 0) {
   Result result{};
-  size_t size = sizeof(result);
+  size_t size = sizeof(Result);
   check(mallctl(name.c_str(), static_cast<void*>(&result), &size, argument, argument_size), name);
   return result;
 }

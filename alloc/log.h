@@ -12,7 +12,8 @@ void warn(std::string_view message);
 /// Warns only the first time that this process meets `topic`.
 void warn_once(std::string_view topic, std::string_view message);
 
-/// Hands what warn_once would print to `relay`, so that the nodes of one run warn once between them.
+/// Hands what warn_once would print to `relay`, so that the nodes of one run warn once between
+/// them.
 void relay_warnings(std::function<void(std::string_view topic, std::string_view message)> relay);
 
 }  // namespace millrace::log

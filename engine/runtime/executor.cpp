@@ -24,7 +24,8 @@ void Executor::end_with(Marker marker) {
 
 void Executor::run_due_ticks() {
   next_tick_ = kNever;
-  for (size_t index = 0, count = ticks_.size(); index < count; ++index) {
+  const size_t count = ticks_.size();  // A tick may add another, which would void an iterator.
+  for (size_t index = 0; index < count; ++index) {
     Tick& tick = ticks_[index];
     if (tick.next <= site_.now) {
       // Ticks that were missed are not made up for, and the rest keep their phase.

@@ -83,7 +83,7 @@ class Executor {
   Emitter emitter_;
   uint32_t paused_tasks_ = 0;
   std::vector<InputStream> inputs_;
-  std::deque<Tick> ticks_;  // A tick may add another while it runs.
+  std::deque<Tick> ticks_;
   Instant next_tick_ = kNever;
   std::optional<Marker> ending_;
 };

@@ -36,7 +36,9 @@ class Tracker {
   /// below.
   std::optional<Root> apply(RootId id, uint64_t edges) {
     Slot* const slot = find(id);
-    if (slot == nullptr || (slot->edges ^= edges) != 0) return std::nullopt;
+    if (slot == nullptr) return std::nullopt;
+    slot->edges ^= edges;
+    if (slot->edges != 0) return std::nullopt;
     return close(*slot);
   }
   /// Adds the edges of the root's own tuples, which never completes it.

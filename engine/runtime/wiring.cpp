@@ -81,7 +81,8 @@ class Wirer {
 
   // Downstream first, so that each executor knows whether its targets lead to a disk.
   void route_positions() {
-    for (auto spec = wiring_.executors.rbegin(); spec != wiring_.executors.rend(); ++spec) {
+    for (size_t left = wiring_.executors.size(); left > 0; --left) {
+      ExecutorSpec* const spec = &wiring_.executors[left - 1];
       const bool is_spout = spec->kind == ExecutorKind::spout;
       if (!is_spout && spec->kind != ExecutorKind::bolt) continue;
       const auto way =
