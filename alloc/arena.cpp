@@ -31,12 +31,20 @@ void check(int error, const std::string& name) {
   if (error != 0) throw std::system_error(error, std::generic_category(), "jemalloc " + name);
 }
 
-template <typename Result>
-Result read_control(const std::string& name, void* argument = nullptr, size_t argument_size = 0) {
-  Result result{};
-  size_t size = sizeof(Result);
-  check(mallctl(name.c_str(), static_cast<void*>(&result), &size, argument, argument_size), name);
-  return result;
+unsigned read_arena_index(const std::string& name, void* argument = nullptr,
+                          size_t argument_size = 0) {
+  unsigned index = 0;
+  size_t size = sizeof(index);
+  check(mallctl(name.c_str(), &index, &size, argument, argument_size), name);
+  return index;
+}
+
+extent_hooks_t* default_hooks() {
+  void* hooks = nullptr;
+  size_t size = sizeof(void*);
+  check(mallctl("arena.0.extent_hooks", static_cast<void*>(&hooks), &size, nullptr, 0),
+        "extent_hooks");
+  return static_cast<extent_hooks_t*>(hooks);
 }
 
 template <typename Setting>
@@ -50,11 +58,11 @@ unsigned create_bound_arena(unsigned node) {
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
 
-  auto* const defaults = read_control<extent_hooks_t*>("arena.0.extent_hooks");
+  auto* const defaults = default_hooks();
   extent_hooks_t* table = &all_hooks.emplace_back(BindingHooks{*defaults, defaults, node}).table;
   table->alloc = allocate_bound_extent;
   table->decommit = nullptr;
-  return read_control<unsigned>("arenas.create", static_cast<void*>(&table), sizeof(void*));
+  return read_arena_index("arenas.create", static_cast<void*>(&table), sizeof(void*));
 }
 
 }  // namespace
@@ -63,7 +71,7 @@ bool uses_jemalloc() { return true; }
 
 void adopt_own_arena(NumaNode node, bool keep_pages) {
   const unsigned arena = node && can_bind_memory(*node) ? create_bound_arena(*node)
-                                                        : read_control<unsigned>("arenas.create");
+                                                        : read_arena_index("arenas.create");
   if (keep_pages) write_control<ssize_t>(fmt::format("arena.{}.dirty_decay_ms", arena), -1);
   write_control("thread.arena", arena);
   // The thread's cache still holds blocks of the arena that it had before.
@@ -71,7 +79,7 @@ void adopt_own_arena(NumaNode node, bool keep_pages) {
 }
 
 std::optional<unsigned> arena_of(const void* block) {
-  return read_control<unsigned>("arenas.lookup", static_cast<void*>(&block), sizeof(block));
+  return read_arena_index("arenas.lookup", static_cast<void*>(&block), sizeof(block));
 }
 
 uint64_t bytes_allocated_by_this_thread() {
