@@ -66,7 +66,7 @@ void run(benchmark::State& state, Guarantee guarantee, Sink sink) {
 }
 
 void whole_runs(benchmark::internal::Benchmark* benchmark) {
-  benchmark->UseManualTime()->Iterations(1)->Repetitions(51)->ReportAggregatesOnly()->Unit(
+  benchmark->UseManualTime()->Iterations(1)->Repetitions(15)->ReportAggregatesOnly()->Unit(
       benchmark::kMillisecond);
 }
 

@@ -126,6 +126,7 @@ void Courier::apply_controls(const Frame& frame) {
   const Bytes body = body_of(frame);
   if (body.size() % sizeof(Control) != 0) throw ProtocolError("a torn control record");
   for (size_t at = 0; at < body.size(); at += sizeof(Control)) {
+    __builtin_prefetch(&body[std::min(at + 8 * kCacheLineBytes, body.size() - 1)]);
     addressee_.on_control(load<Control>(&body[at]));
   }
 }

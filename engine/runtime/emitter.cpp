@@ -8,6 +8,16 @@ namespace millrace::runtime {
 
 using topo::Grouping;
 
+namespace {
+
+constexpr size_t kWriteAheadBytes = 8 * kCacheLineBytes;
+
+// A recycled frame's lines are still in the cache of the core that read it, and a store would wait
+// for each. This never faults, whatever the address.
+void claim_for_writing(const std::byte* address) { asm("prefetchw (%0)" : : "r"(address)); }
+
+}  // namespace
+
 Emitter::Emitter(ExecutorId id, const NodeSite& node, Courier& courier, ExecutorStats& stats)
     : outlet_{courier, stats, parked_pool_frames(node.wiring.executors[id])} {
   const Wiring& wiring = node.wiring;
@@ -59,8 +69,10 @@ inline Emitter::Stream& Emitter::checked_stream(Values values, Route route) {
 inline void Emitter::deliver(Emission& emission, const Subscriber& subscriber, uint32_t position) {
   OutLane& lane = *subscriber.lane_of_task[position];
   const auto target_task = static_cast<uint16_t>(subscriber.tasks.first + position);
-  encode_payload(emission.values, lane.begin_tuple(emission.lineage, emission.payload_bytes,
-                                                   emission.source_task, target_task));
+  std::byte* const end =
+      encode_payload(emission.values, lane.begin_tuple(emission.lineage, emission.payload_bytes,
+                                                       emission.source_task, target_task));
+  claim_for_writing(end + kWriteAheadBytes);
   if (emission.lineage.root_count != 0) emission.edges ^= lane.last_edge();
   receivers_[emission.deliveries++] = target_task;
 }

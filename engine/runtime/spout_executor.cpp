@@ -169,7 +169,8 @@ bool SpoutExecutor::pull_once(SpoutTask& task) {
   return next == Next::more;
 }
 
-void SpoutExecutor::emit(SpoutTask& task, Values values, const Message& message) {
+[[gnu::always_inline]] inline void SpoutExecutor::emit(SpoutTask& task, Values values,
+                                                       const Message& message) {
   --share_;
   const Instant due = message.due ? std::max(*message.due, Instant()) : site().now;
   if (!is_tracked_ || !message.id) {
@@ -212,12 +213,12 @@ void SpoutExecutor::on_control(const Control& control) {
   }
 }
 
-void SpoutExecutor::on_acked(const Tracker::Root& root) {
+[[gnu::always_inline]] inline void SpoutExecutor::on_acked(const Tracker::Root& root) {
   SpoutTask& task = *tasks_[root.task];
   --task.pending;
   stats().acked.add();
   stats().latency.record(site().now - root.due);
-  has_settled_more_ = spec().position_lane && !sends_exact_positions_;
+  if (spec().position_lane) has_settled_more_ = !sends_exact_positions_;
   stats().complete_time += site().now - root.due;
   task.trace("is acked", root.message);
   tolerantly([&] { task.spout->ack(root.message); });
