@@ -39,7 +39,7 @@ class Party final : public Receiver {
     release(frame);
   }
 
-  void on_peer_lost(uint16_t /*node*/, std::string_view reason) override {
+  void on_peer(uint16_t /*node*/, PeerEvent /*event*/, std::string_view reason) override {
     throw std::runtime_error("the other node is lost: " + std::string(reason));
   }
 

@@ -3,9 +3,20 @@ millrace_library(reactor
   PUBLIC millrace_alloc
   PRIVATE PkgConfig::uring)
 
-millrace_library(net
-  SOURCES address_book.cpp connection.cpp link_endpoint.cpp packet.cpp
-          dpdk/core_port.cpp dpdk/device.cpp dpdk/eal.cpp dpdk/gateway.cpp dpdk/mbuf.cpp
+millrace_library(link
+  SOURCES connection.cpp link_endpoint.cpp
+  PUBLIC millrace_alloc millrace_reactor)
+
+millrace_library(ip
+  SOURCES address_book.cpp packet.cpp
+  PUBLIC millrace_alloc)
+
+millrace_library(dpdk
+  SOURCES dpdk/core_port.cpp dpdk/device.cpp dpdk/eal.cpp dpdk/gateway.cpp dpdk/mbuf.cpp
           dpdk/memif_keeper.cpp dpdk/network.cpp dpdk/probe.cpp
-  PUBLIC millrace_alloc millrace_reactor
+  PUBLIC millrace_ip millrace_link
   PRIVATE dpdk PkgConfig::xxhash)
+
+millrace_library(net
+  SOURCES network.cpp
+  PUBLIC millrace_dpdk)

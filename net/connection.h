@@ -7,11 +7,6 @@
 
 namespace millrace::net {
 
-/// Frames that a connection may have sent and not had acknowledged.
-inline constexpr uint32_t kWindowFrames = 256;
-/// Early frames that one core keeps, over all its connections, while it waits for missing ones.
-inline constexpr uint32_t kReorderFrames = 256;
-
 /// What the connections of one core share.
 struct LinkContext {
   PacketPort& port;

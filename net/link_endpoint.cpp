@@ -112,6 +112,9 @@ class LinkEndpoint final : public Endpoint, private PacketSink {
 
   bool has_handed_over_packets() const override { return port_->has_handed_over_packets(); }
   bool must_be_polled() const override { return port_->must_be_polled(); }
+  int wake_descriptor() const override { return port_->wake_descriptor(); }
+  uint64_t incarnation_of(uint16_t node) const override { return peers_.at(node).incarnation; }
+  void expect(uint16_t /*node*/, uint64_t /*incarnation*/) override {}
   bool all_acknowledged() const override { return context_.unacknowledged_frames == 0; }
 
   size_t unacknowledged_frames(CoreAddress to) const override {
@@ -206,7 +209,7 @@ class LinkEndpoint final : public Endpoint, private PacketSink {
     peers_[node] = Peer{};
     peers_[node].refusal = refusal;
     port_->flush(now_);  // The receiver may end the process, and the peer should hear why.
-    receiver_->on_peer_lost(node, reason);
+    receiver_->on_peer(node, PeerEvent::unusable, reason);
   }
 
   // Arriving packets.

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "alloc/bytes.h"
+#include "net/ip.h"
 
 namespace millrace::net {
 
@@ -19,13 +20,6 @@ inline constexpr size_t kPacketHeaderBytes =
     kEthernetHeaderBytes + kIpv4HeaderBytes + kUdpHeaderBytes;
 /// Padded to Ethernet's minimum.
 inline constexpr size_t kArpPacketBytes = 60;
-
-struct UdpAddress {
-  uint32_t ipv4 = 0;
-  uint16_t port = 0;
-
-  friend bool operator==(const UdpAddress&, const UdpAddress&) = default;
-};
 
 enum class Checksums : uint8_t {
   software,

@@ -32,6 +32,11 @@ struct Diagnostic {
 /// `FILE:LINE: what is wrong; what to write instead`, on one line.
 std::string to_string(const Diagnostic& diagnostic);
 
+/// The same line without a severity, for a log that gives its own.
+inline std::string describe(Location where, std::string problem, std::string remedy) {
+  return to_string({Severity::error, std::move(where), std::move(problem), std::move(remedy)});
+}
+
 /// Collects all of a file's problems, so that the user sees them at once.
 class Diagnostics {
  public:

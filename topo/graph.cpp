@@ -43,6 +43,25 @@ std::string_view name_of(Grouping grouping) {
 
 std::string_view name_of(Role role) { return pick(role, "spout", "channel", "bolt"); }
 
+bool runs_on(const Graph& graph, const Component& component, uint32_t node) {
+  for (uint32_t at = component.executors.first; at < component.executors.end(); ++at) {
+    if (graph.executors[at].node == node) return true;
+  }
+  return false;
+}
+
+std::vector<uint32_t> ports_of(const Graph& graph, const Component& component) {
+  const std::vector<Port>& ports = graph.nodes[component.node].ports;
+  std::vector<uint32_t> named;
+  for (const OptionSpec& option : component.spec->options) {
+    if (option.type != OptionType::node_port || !component.options.has(option.name)) continue;
+    for (uint32_t index = 0; index < ports.size(); ++index) {
+      if (ports[index].name == component.options.text(option.name)) named.push_back(index);
+    }
+  }
+  return named;
+}
+
 uint64_t fingerprint(const Graph& graph) {
   Digest digest;
   digest.add(name_of(graph.guarantee), graph.nodes.size(), graph.components.size());

@@ -47,11 +47,33 @@ struct Address {
   bool operator==(const Address&) const = default;
 };
 
+enum class Transport : uint8_t { dpdk, udp };
+
+/// How a device sits on its network. The kernel knows all but the MTU for Transport::udp.
+struct Interface {
+  uint8_t prefix_bits = 24;
+  uint32_t gateway = 0;  // Host byte order; 0 for none.
+  uint16_t vlan = 0;     // 0 for untagged.
+  uint32_t mtu_bytes = 1500;
+};
+
+/// A further DPDK device of a node, for feeds.
+struct Port {
+  std::string name;
+  Location where{};
+  std::string device{};
+  uint32_t ipv4 = 0;  // Host byte order.
+  Interface interface{};
+};
+
 struct Node {
   std::string name;
   Location where{};
   std::optional<Address> address{};
-  std::string device{};  // Empty: joined to its peers by memif.
+  Transport transport = Transport::dpdk;
+  std::string device{};  // Empty for DPDK: joined to its peers by memif.
+  Interface interface{};
+  std::vector<Port> ports{};
   IdlePolicy idle = IdlePolicy::adaptive;
   std::vector<unsigned> cores{};  // OS indexes; empty leaves the choice to the plan.
   Location cores_where{};
@@ -79,7 +101,7 @@ struct Component {
   std::shared_ptr<const ComponentSpec> spec{};
   Options options{};
   std::vector<StreamSpec> outputs{};
-  uint32_t node = 0;
+  uint32_t node = 0;  // Of its first executor. Only `workers` puts others elsewhere.
   std::vector<unsigned> cores{};
   Range tasks{};      // Task ids start at 1.
   Range executors{};  // Positions in Graph::executors.
@@ -96,6 +118,7 @@ struct Component {
 struct Executor {
   uint32_t component = 0;
   Range tasks{};
+  uint32_t node = 0;
 };
 
 struct Edge {
@@ -113,9 +136,10 @@ struct Edge {
 /// The keys under `config`.
 struct Settings {
   std::chrono::nanoseconds message_timeout = std::chrono::seconds(30);
-  uint32_t max_pending = 4096;
   std::chrono::nanoseconds stop_timeout = std::chrono::seconds(10);
   std::chrono::nanoseconds peer_timeout = std::chrono::seconds(10);
+  /// How long a node that was started by itself waits for a lost peer; nothing for no limit.
+  std::optional<std::chrono::nanoseconds> rejoin_timeout{};
   /// A source that is silent for this long no longer holds watermarks back.
   std::chrono::nanoseconds idle_timeout = std::chrono::seconds(10);
   std::chrono::nanoseconds metrics_interval = std::chrono::seconds(60);
@@ -131,11 +155,19 @@ struct Graph {
   Settings settings;
   ConfigText config;  // The topology's layer, users' own keys included.
   Location config_where;
+  std::string key_file;  // Holds the secret that encrypts links; empty for none.
+  Location key_where;
   std::vector<Node> nodes;            // At least one: without `nodes`, one named "local".
   std::vector<Component> components;  // Upstream first, back edges aside.
   std::vector<Edge> edges;
   std::vector<Executor> executors;
 };
+
+/// Whether any of its executors is on that node.
+bool runs_on(const Graph& graph, const Component& component, uint32_t node);
+
+/// Positions in its node's ports of those that its options name, each as often as it is named.
+std::vector<uint32_t> ports_of(const Graph& graph, const Component& component);
 
 /// Equal on two nodes only if they agree on all that decides where a tuple goes and what it holds.
 uint64_t fingerprint(const Graph& graph);

@@ -29,6 +29,7 @@ enum class OptionType : uint8_t {
   input_path,   // A file, a glob, a pipe, or - for standard input.
   output_path,  // A file, a pipe, or - for standard output.
   directory,    // Created if it is missing.
+  node_port,    // The name of one of the `ports` of the component's node.
 };
 
 struct OptionSpec {
@@ -65,7 +66,7 @@ class Options {
   int64_t integer(std::string_view name) const;  // Also a size, in bytes.
   double number(std::string_view name) const;
   std::chrono::nanoseconds duration(std::string_view name) const;
-  const std::string& text(std::string_view name) const;  // Also a choice, field or path.
+  const std::string& text(std::string_view name) const;  // Also a choice, field, path or port.
   const std::vector<std::string>& list(std::string_view name) const;
   const Pairs& pairs(std::string_view name) const;
 

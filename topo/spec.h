@@ -65,6 +65,8 @@ struct ComponentSpec {
   std::function<std::optional<EventTimeSpec>(const Options&)> event_time{};
   bool takes_ticks = false;  // Its `execute` is ready for tick tuples.
   ConfigText default_config{};
+  /// Its tasks share a file, a socket or memory, so `workers` keeps them on one node.
+  bool needs_one_node = false;
 };
 
 using Catalog = std::vector<std::shared_ptr<const ComponentSpec>>;

@@ -103,7 +103,8 @@ void append(Component component, Graph& graph) {
   const uint32_t larger = component.tasks.count % component.executors.count;
   for (uint32_t i = 0; i < component.executors.count; ++i) {
     const Range tasks{next_task, share + (i < larger ? 1 : 0)};
-    graph.executors.push_back({static_cast<uint32_t>(graph.components.size()), tasks});
+    graph.executors.push_back(
+        {static_cast<uint32_t>(graph.components.size()), tasks, component.node});
     next_task = tasks.end();
   }
   graph.components.push_back(std::move(component));

@@ -249,9 +249,6 @@ Settings settings_of(const Options& values) {
   read_time("metrics_interval", settings.metrics_interval);
   read_flag("skip_missing_serializers", settings.skip_missing_serializers);
   read_flag("serializer_fallback", settings.serializer_fallback);
-  if (values.has("max_pending")) {
-    settings.max_pending = static_cast<uint32_t>(values.integer("max_pending"));
-  }
   if (values.has("metrics_consumers"))
     settings.metrics_consumers = values.list("metrics_consumers");
   return settings;

@@ -17,6 +17,10 @@
 
 namespace millrace {
 
+namespace net {
+class FeedPort;  // In net/feed.h.
+}
+
 using Io = net::Reactor;
 using IoOperation = net::Operation;
 using net::FileDescriptor;
@@ -63,6 +67,8 @@ class TaskContext {
 
   /// Asynchronous files and pipes. Operations in flight are cancelled before a task is destroyed.
   virtual Io& io() = 0;
+  /// One of its node's `ports`, which an option of the type `node_port` must name.
+  virtual net::FeedPort& port(std::string_view name) = 0;
   /// A bolt's own back-pressure: while paused, it gets no tuple after the current one.
   virtual void pause_input() = 0;
   virtual void resume_input() = 0;

@@ -14,8 +14,8 @@ using topo::Location;
 class FatalError : public std::runtime_error {
  public:
   FatalError(Location where, std::string problem, std::string remedy)
-      : std::runtime_error(topo::to_string(
-            {topo::Severity::error, std::move(where), std::move(problem), std::move(remedy)})) {}
+      : std::runtime_error(
+            topo::describe(std::move(where), std::move(problem), std::move(remedy))) {}
 };
 
 /// Throw it from `execute` to fail the tuple without reporting an error.

@@ -54,6 +54,8 @@ std::string kind_of(const OptionSpec& option) {
       return "mapping";
     case OptionType::directory:
       return "directory";
+    case OptionType::node_port:
+      return "port name";
   }
   return {};
 }

@@ -29,12 +29,13 @@ topo::Graph graph_on_one_node(const Topology& topology, const runtime::Registry&
     if (found.severity == topo::Severity::error) {
       errors += to_string(found) + '\n';
     } else {
-      log::warn(FatalError(found.where, found.problem, found.remedy).what());
+      log::warn(topo::describe(found.where, found.problem, found.remedy));
     }
   }
   if (!graph || !errors.empty()) throw std::invalid_argument(errors);
   graph->nodes.resize(1);
   for (topo::Component& component : graph->components) component.node = 0;
+  for (topo::Executor& executor : graph->executors) executor.node = 0;
   return std::move(*graph);
 }
 

@@ -35,7 +35,7 @@ Core::Core(const CoreKit& kit, FlowGraph& graph)
     : kit_(kit),
       courier_(address_of(kit), kit.mesh, kit.node.plan.cores[kit.node.node], kit.local_pool,
                kit.endpoint, *this),
-      site_{kit.node, kit.board, courier_, kit.io},
+      site_{kit.node, kit.board, courier_, kit.io, kit.feed_ports},
       idler_(kit.node.plan.cores[kit.node.node][kit.index], kit.has_housekeeping_cpu),
       graph_(graph) {
   if (kit.index == 0 && kit.endpoint != nullptr) post_office_.emplace(kit.board, *kit.endpoint);
@@ -103,7 +103,9 @@ void Core::turn() {
     site_.lap();  // A read from the page cache is done within the call.
   }
   if (courier_.receive(site_.now)) site_.has_worked = true;
+  if (kit_.feed_ports != nullptr && kit_.feed_ports->poll(site_.now) > 0) site_.has_worked = true;
   if (phase_ == Phase::running) run_executors();
+  if (kit_.feed_ports != nullptr) kit_.feed_ports->flush(site_.now);
   if (post_office_ && post_office_->send()) site_.has_worked = true;
   if (courier_.flush(site_.now)) site_.has_worked = true;
 }
@@ -191,6 +193,10 @@ void Core::rest(uint64_t revision) {
     site_.wake_at(kit_.endpoint->next_deadline());
     site_.must_poll = site_.must_poll || kit_.endpoint->must_be_polled();
   }
+  if (kit_.feed_ports != nullptr) {
+    site_.wake_at(kit_.feed_ports->next_deadline());
+    site_.must_poll = site_.must_poll || kit_.feed_ports->must_be_polled();
+  }
   const Duration time = idler_.sleep_time(site_.now, site_.wake_time, site_.must_poll);
   if (time == Duration::zero() || phase_ == Phase::exiting) {
     return idler_.should_yield(site_.now) ? std::this_thread::yield() : _mm_pause();
@@ -198,8 +204,19 @@ void Core::rest(uint64_t revision) {
   if (phase_ == Phase::halted) return std::this_thread::sleep_for(std::min(time, kHaltedPoll));
   net::Doorbell& doorbell = kit_.mesh.doorbell(kit_.index);
   doorbell.arm();
-  if (!courier_.has_arrivals() && kit_.board.revision() == revision) kit_.io.sleep(time);
+  if (!has_arrivals() && kit_.board.revision() == revision) sleep(time);
   doorbell.disarm();
+}
+
+bool Core::has_arrivals() const {
+  return courier_.has_arrivals() ||
+         (kit_.feed_ports != nullptr && kit_.feed_ports->has_handed_over_packets());
+}
+
+void Core::sleep(Duration at_most) {
+  const int link = kit_.endpoint != nullptr ? kit_.endpoint->wake_descriptor() : -1;
+  if (link >= 0 && !link_wait_.in_flight()) kit_.io.wait_readable(link, link_wait_);
+  kit_.io.sleep(at_most);
 }
 
 void Core::on_frame(LaneId lane, Frame* frame) {

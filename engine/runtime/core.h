@@ -24,6 +24,7 @@ struct CoreKit {
   Io& io;
   bool has_housekeeping_cpu;
   std::map<ExecutorId, ExecutorStats>& stats;
+  net::FeedPorts* feed_ports = nullptr;
 };
 
 /// The loop of one pinned thread: poll, run what arrived to completion, flush.
@@ -59,6 +60,8 @@ class Core final : private Addressee {
   void sweep();
   void report_if_finished();
   void rest(uint64_t revision);
+  bool has_arrivals() const;
+  void sleep(Duration at_most);
 
   void on_frame(LaneId lane, Frame* frame) override;
   void on_packet(net::CoreAddress from, FramePtr frame) override;
@@ -72,6 +75,7 @@ class Core final : private Addressee {
   Idler idler_;
   FlowGraph& graph_;
   std::optional<PostOffice> post_office_;
+  IoOperation link_wait_{[](int /*result*/) {}};
   Phase phase_ = Phase::connecting;
 
   std::vector<std::unique_ptr<Executor>> executors_;  // Upstream first.

@@ -118,7 +118,7 @@ void Courier::unpack(net::CoreAddress from, FramePtr frame) {
   addressee_.on_packet(from, std::move(frame));
 }
 
-void Courier::on_peer_lost(uint16_t node, std::string_view reason) {
+void Courier::on_peer(uint16_t node, net::PeerEvent /*event*/, std::string_view reason) {
   addressee_.on_peer_lost(node, reason);
 }
 

@@ -76,7 +76,7 @@ class Courier final : private net::Receiver {
 
  private:
   void on_frame(net::CoreAddress from, Frame* frame) override;
-  void on_peer_lost(uint16_t node, std::string_view reason) override;
+  void on_peer(uint16_t node, net::PeerEvent event, std::string_view reason) override;
 
   Peer& peer_at(net::CoreAddress address);
   static void push(Peer& to, const Parcel& parcel);

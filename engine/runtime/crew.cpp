@@ -11,15 +11,6 @@
 namespace millrace::runtime {
 namespace {
 
-void add(net::LinkCounters& sum, const net::LinkCounters& more) {
-  sum.frames_sent += more.frames_sent;
-  sum.frames_received += more.frames_received;
-  sum.retransmissions += more.retransmissions;
-  sum.duplicates += more.duplicates;
-  sum.strays += more.strays;
-  sum.overflows += more.overflows;
-}
-
 std::vector<unsigned> cpus_in_mask(const topo::Machine& machine) {
   std::vector<unsigned> cpus;
   for (const topo::Cpu& cpu : machine.cpus()) {
@@ -40,6 +31,7 @@ std::vector<unsigned> housekeeping_cpus(const topo::Machine& machine, const topo
 
 struct Crew::Equipment {
   std::unique_ptr<net::Endpoint> endpoint;
+  std::unique_ptr<net::FeedPorts> feed_ports;
   std::unique_ptr<net::Reactor> reactor;
   std::unique_ptr<Core> core;
 };
@@ -83,7 +75,8 @@ void Crew::work(uint32_t index) {
   all_stopped_.arrive_and_wait();
   const std::scoped_lock lock(teardown_);
   equipment.core.reset();
-  if (equipment.endpoint) add(link_counters_, equipment.endpoint->counters());
+  if (equipment.endpoint) link_counters_ += equipment.endpoint->counters();
+  equipment.feed_ports.reset();
   equipment.endpoint.reset();
 }
 
@@ -95,16 +88,25 @@ CoreKit Crew::equip(uint32_t index, Equipment& equipment) {
   adopt_own_arena(plan.numa_node, /*keep_pages=*/plan.idle == topo::IdlePolicy::spin);
   if (place_.network != nullptr) {
     equipment.endpoint = place_.network->attach(static_cast<uint16_t>(index));
-  } else {
+    equipment.feed_ports = place_.network->attach_feeds(static_cast<uint16_t>(index));
+  }
+  if (!equipment.endpoint) {
     pools_[index] = std::make_unique<PagePool>(place_.mesh.needs()[index].local_pool);
   }
   const std::vector<unsigned> spare = housekeeping_cpus(place_.machine, place_.node.plan);
   equipment.reactor = net::make_reactor(place_.mesh.doorbell(index),
                                         spare.empty() ? cpus_in_mask(place_.machine) : spare);
   FramePool& pool = equipment.endpoint ? equipment.endpoint->local_pool() : *pools_[index];
-  return {place_.node,        index,          place_.board,
-          place_.mesh,        pool,           equipment.endpoint.get(),
-          *equipment.reactor, !spare.empty(), place_.stats};
+  return {place_.node,
+          index,
+          place_.board,
+          place_.mesh,
+          pool,
+          equipment.endpoint.get(),
+          *equipment.reactor,
+          !spare.empty(),
+          place_.stats,
+          equipment.feed_ports.get()};
 }
 
 }  // namespace millrace::runtime

@@ -38,6 +38,32 @@ SerializerPlan serializers_of(const NodeRequest& request) {
   return request.registry.plan_serializers(request.graph, reported_by_check);
 }
 
+net::Segment segment_of(const topo::Interface& interface) {
+  return {interface.prefix_bits, interface.gateway, interface.vlan};
+}
+
+std::vector<net::FeedPortSettings> feed_ports_of(const NodeRequest& request) {
+  const topo::Graph& graph = request.graph;
+  std::vector<net::FeedPortSettings> ports;
+  for (const topo::Port& port : graph.nodes[request.node].ports) {
+    ports.push_back(
+        {port.name, port.device, port.ipv4, segment_of(port.interface), port.interface.mtu_bytes});
+  }
+  for (size_t index = 0; index < graph.executors.size(); ++index) {
+    const topo::Executor& executor = graph.executors[index];
+    const std::optional<topo::Placement>& placement = request.plan.placements[index];
+    if (executor.node != request.node || !placement) continue;
+    for (const uint32_t named : topo::ports_of(graph, graph.components[executor.component])) {
+      std::vector<uint16_t>& cores = ports[named].cores;
+      const auto at = std::ranges::lower_bound(cores, placement->core);
+      if (at == cores.end() || *at != placement->core) cores.insert(at, placement->core);
+      // One option may serve both an A and a B feed.
+      ports[named].users += 2 * executor.tasks.count;
+    }
+  }
+  return ports;
+}
+
 }  // namespace
 
 void configure_components(const NodeRequest& request, NodeSite& site) {
@@ -45,7 +71,8 @@ void configure_components(const NodeRequest& request, NodeSite& site) {
   site.serializers = serializers_of(request).by_component;
   for (uint32_t index = 0; index < request.graph.components.size(); ++index) {
     const topo::Component& component = request.graph.components[index];
-    if (component.node != request.node || component.spec->role == Role::channel) continue;
+    const bool is_here = topo::runs_on(request.graph, component, request.node);
+    if (!is_here || component.spec->role == Role::channel) continue;
     site.factories.emplace(index, request.registry.type_of(component).configure(component.options));
   }
 }
@@ -97,21 +124,27 @@ void deliver(const std::deque<MetricsBatch>& batches,
 
 std::unique_ptr<net::Network> open_network(const NodeRequest& request, const Mesh& mesh) {
   const topo::Graph& graph = request.graph;
-  if (graph.nodes.size() == 1) return nullptr;
+  if (graph.nodes.size() == 1 && graph.nodes[0].ports.empty()) return nullptr;
   net::NetworkSettings settings;
+  settings.mtu_bytes = net::kMaxMtuBytes;
   for (const topo::Node& node : graph.nodes) {
     const topo::Address address = node.address.value_or(topo::Address{});
     settings.nodes.push_back({node.name, address.ipv4, address.port});
+    settings.mtu_bytes = std::min(settings.mtu_bytes, node.interface.mtu_bytes);
   }
   const topo::Node& self = graph.nodes[request.node];
   settings.self = static_cast<uint16_t>(request.node);
+  settings.transport =
+      self.transport == topo::Transport::udp ? net::Transport::udp : net::Transport::dpdk;
   settings.device = self.device;
+  settings.segment = segment_of(self.interface);
+  settings.feed_ports = feed_ports_of(request);
   settings.rendezvous = request.rendezvous;
   settings.fingerprint = topo::fingerprint(graph) ^ serializers_of(request).digest;
   settings.peer_timeout = graph.settings.peer_timeout;
   settings.cores = mesh.needs();
   try {
-    return net::Network::open(settings);
+    return net::Network::open(std::move(settings));
   } catch (const std::runtime_error& error) {
     throw FatalError(self.where, error.what(), {});
   }

@@ -39,6 +39,7 @@ struct CoreSite {
   Board& board;
   Courier& courier;
   Io& io;
+  net::FeedPorts* feed_ports;  // Null if no task of this core uses one.
   Acker acker{courier};
   Instant now = node.read_clock();
 

@@ -60,6 +60,16 @@ void Task::every(Duration period, std::function<void()> tick) {
   executor_.next_tick_ = std::min(executor_.next_tick_, first);
 }
 
+net::FeedPort& Task::port(std::string_view name) {
+  const topo::Graph& graph = executor_.site().node.graph;
+  const topo::Component& own = executor_.component();
+  for (const uint32_t index : topo::ports_of(graph, own)) {
+    if (graph.nodes[own.node].ports[index].name != name) continue;
+    return executor_.site().feed_ports->port(index);
+  }
+  throw std::out_of_range("no option of the component names the port " + in_quotes(name));
+}
+
 void Task::pause_input() {
   if (!std::exchange(is_paused_, true)) ++executor_.paused_tasks_;
 }

@@ -37,6 +37,7 @@ class Task : public TaskContext {
   void wake_at(Instant when) final { executor_.site().wake_at(when); }
 
   Io& io() final { return executor_.site().io; }
+  net::FeedPort& port(std::string_view name) final;
   void pause_input() final;
   void resume_input() final;
 

@@ -33,10 +33,11 @@ class Wirer {
     const topo::Component& component = graph_.components[index];
     receivers_[index] = {static_cast<uint32_t>(wiring_.executors.size()),
                          component.executors.count};
-    ExecutorSpec spec{.component = index, .node = component.node};
+    ExecutorSpec spec{.component = index};
     for (uint32_t at = component.executors.first; at < component.executors.end(); ++at) {
       spec.kind = kind_of(component.spec->role);
       spec.placement = at;
+      spec.node = graph_.executors[at].node;
       spec.tasks = graph_.executors[at].tasks;
       wiring_.executors.push_back(spec);
     }

@@ -1,20 +1,17 @@
 // Sizes a node's pools, starts DPDK and opens the devices.
-#include "net/network.h"
+#include "net/dpdk/network.h"
 
 #include <fmt/core.h>
 #include <xxhash.h>
 
 #include <algorithm>
-#include <random>
 #include <stdexcept>
 
-#include "net/connection.h"
 #include "net/dpdk/core_port.h"
 #include "net/dpdk/eal.h"
 #include "net/link_endpoint.h"
 
-namespace millrace::net {
-namespace dpdk {
+namespace millrace::net::dpdk {
 namespace {
 
 /// How large packets are, and how many of our mbufs a device may keep each way.
@@ -37,7 +34,6 @@ constexpr Medium kEthernet{
 
 constexpr unsigned kLog2MemifSlots = 8;
 constexpr size_t kMemifRingBytes = size_t{2 * kOwnMemif.buffer_bytes} << kLog2MemifSlots;
-constexpr uint32_t kReserveFrames = 256;
 constexpr uint32_t kReceiveCacheMbufs = 64;
 constexpr size_t kDriverMemoryBytes = 8 * kMiB;
 
@@ -159,19 +155,10 @@ std::unique_ptr<CorePools> make_pools(const NetworkSettings& settings, size_t in
                         core.local_pool.frame_capacity, core.local_pool.frame_count)});
 }
 
-uint64_t random_incarnation() {
-  std::random_device entropy;
-  return std::uniform_int_distribution<uint64_t>(1)(entropy);
-}
-
 class DpdkNetwork final : public Network {
  public:
   explicit DpdkNetwork(const NetworkSettings& settings)
-      : addresses_(settings),
-        link_{.node_count = settings.nodes.size(),
-              .incarnation = random_incarnation(),
-              .fingerprint = settings.fingerprint,
-              .peer_timeout = settings.peer_timeout} {
+      : addresses_(settings), settings_(settings) {
     const EalSettings eal = eal_settings(settings);
     start_eal(eal);
     receive_pool_ = make_mempool("receive", receive_pool_shape(settings));
@@ -185,14 +172,15 @@ class DpdkNetwork final : public Network {
   }
 
   std::unique_ptr<Endpoint> attach(uint16_t core) override {
-    return make_link_endpoint(link_, make_core_port(core, *pools_.at(core), *gateway_));
+    return make_link_endpoint(link_settings(settings_, core),
+                              make_core_port(core, *pools_.at(core), *gateway_));
   }
 
   size_t memory_bytes() const override { return memory_bytes_; }
 
  private:
   AddressBook addresses_;
-  LinkSettings link_;
+  NetworkSettings settings_;
   size_t memory_bytes_ = 0;
   Mempool receive_pool_;
   std::vector<std::unique_ptr<CorePools>> pools_;
@@ -200,11 +188,10 @@ class DpdkNetwork final : public Network {
 };
 
 }  // namespace
-}  // namespace dpdk
 
-std::unique_ptr<Network> Network::open(const NetworkSettings& settings) {
-  dpdk::check_limits(settings);
-  return std::make_unique<dpdk::DpdkNetwork>(settings);
+std::unique_ptr<Network> open_network(const NetworkSettings& settings) {
+  check_limits(settings);
+  return std::make_unique<DpdkNetwork>(settings);
 }
 
-}  // namespace millrace::net
+}  // namespace millrace::net::dpdk

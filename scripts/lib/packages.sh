@@ -6,8 +6,9 @@ BUILD_PACKAGES=(
   libabsl-dev libbenchmark-dev libcli11-dev libdpdk-dev libfmt-dev libgmock-dev libgtest-dev
   libhwloc-dev libisal-dev libjemalloc-dev libspdlog-dev libtbb-dev liburing-dev libxxhash-dev
   libyaml-cpp-dev nlohmann-json3-dev libboost1.81-dev libluajit-5.1-dev libpcre2-dev libsimdjson-dev
+  libpcap-dev libssl-dev
 )
 DEMO_PACKAGES=(bible-kjv bible-kjv-text)
-TEST_PACKAGES=("${DEMO_PACKAGES[@]}" iproute2 sqlite3)
+TEST_PACKAGES=("${DEMO_PACKAGES[@]}" ethtool iproute2 iputils-ping nftables sqlite3)
 SANITIZE_PACKAGES=(clang-19 libclang-rt-19-dev)
 LINT_PACKAGES=(clang-19 clang-format-19 clang-tidy-19 clang-tools-19 git shellcheck)

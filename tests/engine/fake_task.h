@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -32,6 +33,7 @@ class FakeContext final : public TaskContext {
   std::vector<std::string> outputs = {"default"};
   bool outputs_are_read = true;
   Config settings;
+  std::map<std::string, net::FeedPort*> ports;
 
   // What the task asked for.
   bool paused = false;
@@ -91,6 +93,9 @@ class FakeContext final : public TaskContext {
   }
   void wake_at(Instant when) override { wake = std::min(wake, when); }
   Io& io() override { return io_; }
+  net::FeedPort& port(std::string_view port_name) override {
+    return *ports.at(std::string(port_name));
+  }
   void pause_input() override { paused = true; }
   void resume_input() override { paused = false; }
 

@@ -51,7 +51,7 @@ class Correspondent final : public Receiver {
     ++(intact ? received_ : damaged_);
   }
 
-  void on_peer_lost(uint16_t node, std::string_view reason) override {
+  void on_peer(uint16_t node, PeerEvent /*event*/, std::string_view reason) override {
     losses_.push_back(std::to_string(node) + ": " + std::string(reason));
   }
 

@@ -36,7 +36,7 @@ TEST(Config, DefaultsAgreeAsTextAndAsSettings) {
   EXPECT_EQ(graph.settings.peer_timeout, plain.peer_timeout);
   EXPECT_EQ(graph.settings.idle_timeout, plain.idle_timeout);
   EXPECT_EQ(graph.settings.metrics_interval, plain.metrics_interval);
-  EXPECT_EQ(graph.settings.max_pending, named(graph, "in").settings.max_pending);
+  EXPECT_EQ(named(graph, "in").settings.max_pending, ComponentSettings{}.max_pending);
   EXPECT_EQ(graph.settings.serializer_fallback, plain.serializer_fallback);
   EXPECT_THAT(graph.config, Contains(Pair("message_timeout", "30s")));
 }
