@@ -20,7 +20,14 @@ inline std::byte numbered_byte(uint64_t number, size_t offset) {
   return static_cast<std::byte>((number >> (offset % 3 * 8)) + offset);
 }
 
-/// One core's side of a test: sends numbered frames, and checks those that arrive.
+struct PeerReport {
+  uint16_t node = 0;
+  PeerEvent event{};
+  std::string detail;
+};
+
+/// One core's side of a test: sends numbered frames, and checks those that arrive. When a node
+/// restarts, what was planned for it is forgotten, and both directions count from 0 again.
 class Correspondent final : public Receiver {
  public:
   explicit Correspondent(Endpoint& endpoint) : endpoint_(endpoint) {}
@@ -51,8 +58,12 @@ class Correspondent final : public Receiver {
     ++(intact ? received_ : damaged_);
   }
 
-  void on_peer(uint16_t node, PeerEvent /*event*/, std::string_view reason) override {
-    losses_.push_back(std::to_string(node) + ": " + std::string(reason));
+  void on_peer(uint16_t node, PeerEvent event, std::string_view detail) override {
+    reports_.push_back({.node = node, .event = event, .detail = std::string(detail)});
+    if (event != PeerEvent::restarted) return;
+    const auto is_of_node = [node](const auto& each) { return each.first.node == node; };
+    std::erase_if(outgoing_, is_of_node);
+    std::erase_if(next_from_, is_of_node);
   }
 
   bool all_sent_and_acknowledged() const {
@@ -62,8 +73,24 @@ class Correspondent final : public Receiver {
   uint64_t received() const { return received_; }
   /// Frames that were wrong, repeated or out of order.
   uint64_t damaged() const { return damaged_; }
-  /// Each as "NODE: REASON".
-  const std::vector<std::string>& losses() const { return losses_; }
+  const std::vector<PeerReport>& reports() const { return reports_; }
+
+  std::vector<PeerEvent> events() const {
+    std::vector<PeerEvent> events;
+    events.reserve(reports_.size());
+    for (const PeerReport& report : reports_) events.push_back(report.event);
+    return events;
+  }
+
+  /// Every report, as "NODE: DETAIL".
+  std::vector<std::string> losses() const {
+    std::vector<std::string> lines;
+    lines.reserve(reports_.size());
+    for (const PeerReport& report : reports_) {
+      lines.push_back(std::to_string(report.node).append(": ").append(report.detail));
+    }
+    return lines;
+  }
 
  private:
   struct Progress {
@@ -76,7 +103,7 @@ class Correspondent final : public Receiver {
   std::map<CoreAddress, uint64_t> next_from_;
   uint64_t received_ = 0;
   uint64_t damaged_ = 0;
-  std::vector<std::string> losses_;
+  std::vector<PeerReport> reports_;
 };
 
 }  // namespace millrace::net
