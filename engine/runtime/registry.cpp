@@ -36,7 +36,8 @@ Registry::Registry() {
 
 void Registry::add(ComponentType type) {
   add_spec(type.spec);
-  components_.emplace(catalog_.back()->type, std::move(type));
+  plain_types.erase(type.spec.type);  // It may have been said of its namesake.
+  components_.emplace(std::pair(catalog_.back()->type, catalog_.back()->role), std::move(type));
 }
 
 void Registry::add(channel::ChannelType type) {
@@ -45,7 +46,7 @@ void Registry::add(channel::ChannelType type) {
 }
 
 void Registry::add_spec(const ComponentSpec& spec) {
-  if (components_.contains(spec.type) || channels_.contains(spec.type)) {
+  if (components_.contains({spec.type, spec.role}) || channels_.contains(spec.type)) {
     throw std::invalid_argument("the type " + in_quotes(spec.type) + " is declared twice");
   }
   catalog_.push_back(std::make_shared<const ComponentSpec>(spec));
@@ -82,7 +83,10 @@ SerializerPlan Registry::plan_serializers(const topo::Graph& graph,
                             .topology = topology_serializers,
                             .by_component = component_serializers,
                             .plain_types = plain_types};
-  for (const auto& [name, type] : components_) sources.by_type[name] = type.serializers;
+  for (const auto& [key, type] : components_) {
+    SerializerList& list = sources.by_type[type.spec.type];
+    list.insert(list.end(), type.serializers.begin(), type.serializers.end());
+  }
   return runtime::plan_serializers(graph, sources, diagnostics);
 }
 

@@ -30,7 +30,7 @@ class Registry final : public Extensions {
 
   const topo::Catalog& catalog() const { return catalog_; }
   const ComponentType& type_of(const topo::Component& component) const {
-    return components_.at(component.spec->type);
+    return components_.at({component.spec->type, component.spec->role});
   }
   std::unique_ptr<channel::Channel> open(const topo::Component& component,
                                          const channel::Setup& setup) const;
@@ -48,7 +48,8 @@ class Registry final : public Extensions {
   void add_spec(const ComponentSpec& spec);
 
   topo::Catalog catalog_;
-  std::map<std::string, ComponentType> components_;
+  /// A spout and a bolt may share a name.
+  std::map<std::pair<std::string, Role>, ComponentType> components_;
   std::map<std::string, channel::ChannelType> channels_;
   std::map<std::string, GroupingFactory> groupings_;
   std::map<std::string, MetricsConsumerFactory> metrics_consumers_;
