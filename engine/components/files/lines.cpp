@@ -48,7 +48,8 @@ ComponentType lines_component() {
            .options = file_spout_options("The tasks share regular files", "Lines"),
            .outputs = outputs,
            .check = check,
-           .load = 0.3},
+           .load = 0.3,
+           .needs_one_node = true},
           configure};
 }
 

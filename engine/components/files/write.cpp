@@ -206,7 +206,8 @@ ComponentType write_component() {
            .options = option_specs(),
            .check = check,
            .single_task = true,
-           .load = 0.3},
+           .load = 0.3,
+           .needs_one_node = true},
           configure};
 }
 

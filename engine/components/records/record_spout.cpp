@@ -177,7 +177,8 @@ ComponentSpec record_spout_spec(std::string type, std::string help, std::string_
           .options = std::move(options),
           .outputs = outputs,
           .check = check,
-          .load = 0.6};
+          .load = 0.6,
+          .needs_one_node = true};
 }
 
 TaskFactory record_spout_factory(const Options& options, DecoderFactory make_decoder) {

@@ -68,6 +68,7 @@ ComponentSpec listening_spout(ComponentSpec spec) {
   spec.options.push_back(peer_option());
   spec.check = check_address;
   spec.load = 0.3;
+  spec.needs_one_node = true;
   return spec;
 }
 
