@@ -61,6 +61,11 @@ void Block::take(const DraftEntry& entry, const OptionSpec& spec, Diagnostics& d
   }
   if (setting) {
     values_.set(spec.name, std::move(*setting), entry.where);
+    // As OPTION.KEY, so that a component can name the line of one key of a mapping.
+    for (size_t at = 0; at < entry.pairs_where.size(); ++at) {
+      const auto& [key, text] = entry.pairs[at];
+      values_.set(fmt::format("{}.{}", spec.name, key), text, entry.pairs_where[at]);
+    }
   } else {
     faulty_.insert(spec.name);
   }

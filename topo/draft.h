@@ -27,6 +27,7 @@ struct DraftEntry {
   std::string text{};
   std::vector<std::string> items{};
   Options::Pairs pairs{};
+  std::vector<Location> pairs_where{};  // Empty if the reader does not know.
 };
 
 /// Keys and their values, in the order written.

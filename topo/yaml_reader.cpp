@@ -81,7 +81,9 @@ class Drafter {
     made.text = value.text;
     for (const YamlValue& child : value.children) {
       if (made.shape == Shape::list) made.items.push_back(child.text);
-      if (made.shape == Shape::mapping) made.pairs.emplace_back(child.key, child.text);
+      if (made.shape != Shape::mapping) continue;
+      made.pairs.emplace_back(child.key, child.text);
+      made.pairs_where.push_back(at(child));
     }
     return made;
   }
