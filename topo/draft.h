@@ -37,9 +37,15 @@ struct DraftBlock {
   bool is_partial = false;  // The reader has reported and left out a part, so none is missed.
 };
 
+struct DraftPort {
+  std::string name;
+  DraftBlock block{};
+};
+
 struct DraftNode {
   std::string name;
   DraftBlock block{};
+  std::vector<DraftPort> ports{};
 };
 
 struct DraftComponent {
@@ -51,7 +57,7 @@ struct DraftComponent {
 };
 
 struct Draft {
-  /// `name` and `guarantee`. If it is partial, nodes or components may be missing.
+  /// `name`, `guarantee` and so on. If it is partial, nodes, ports or components may be missing.
   DraftBlock top{};
   DraftBlock config{};
   std::vector<DraftNode> nodes{};

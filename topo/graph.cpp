@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <xxhash.h>
 
+#include <algorithm>
 #include <array>
 
 namespace millrace::topo {
@@ -65,15 +66,21 @@ std::vector<uint32_t> ports_of(const Graph& graph, const Component& component) {
 uint64_t fingerprint(const Graph& graph) {
   Digest digest;
   digest.add(name_of(graph.guarantee), graph.nodes.size(), graph.components.size());
-  for (const Node& node : graph.nodes) digest.add(node.name);
+  uint32_t least_mtu_bytes = UINT32_MAX;
+  for (const Node& node : graph.nodes) {
+    digest.add(node.name);
+    least_mtu_bytes = std::min(least_mtu_bytes, node.interface.mtu_bytes);
+  }
+  digest.add(least_mtu_bytes);
   for (const Component& component : graph.components) {
-    digest.add(component.name, name_of(component.spec->role), component.spec->type, component.node,
+    digest.add(component.name, name_of(component.spec->role), component.spec->type,
                component.tasks.count, component.executors.count, component.outputs.size());
     for (const StreamSpec& stream : component.outputs) {
       digest.add(stream.name, stream.direct, stream.fields.size());
       for (const std::string& field : stream.fields) digest.add(field);
     }
   }
+  for (const Executor& executor : graph.executors) digest.add(executor.node);
   for (const Edge& edge : graph.edges) {
     digest.add(edge.from, edge.stream, edge.to, name_of(edge.grouping), edge.custom_grouping,
                edge.key_fields.size());

@@ -12,6 +12,7 @@
 #include <map>
 #include <memory>
 
+#include "topo/links.h"
 #include "topo/sort.h"
 
 namespace millrace::topo {
@@ -159,6 +160,17 @@ class PathChecker {
     uses_.push_back({file, OptionType::input_path, "the topology file", {}, false});
   }
 
+  void add_key(const std::string& file, const Location& where) {
+    std::optional<Fault> fault = denied("read", file, R_OK);
+    if (is_missing(file)) {
+      fault = {fmt::format("key file {} does not exist", in_quotes(file)), suggest_path(file)};
+    } else if (is_folder(file)) {
+      fault = {fmt::format("key file {} is a directory", in_quotes(file)), "name a file"};
+    }
+    report(where, fault);
+    if (!fault) uses_.push_back({file, OptionType::input_path, "the key file", where, true});
+  }
+
   void add(const Component& component, const OptionSpec& option, bool is_checked) {
     const bool is_path = option.type == OptionType::input_path ||
                          option.type == OptionType::output_path ||
@@ -208,6 +220,31 @@ class PathChecker {
   std::vector<Use> uses_;
 };
 
+/// Only the host that runs a node needs to know its devices.
+void check_devices(const Graph& graph, const Node& node, Severity severity,
+                   Diagnostics& diagnostics) {
+  constexpr std::string_view kAddDevice =
+      "give it a 'device', such as 0000:81:00.0 or 'net_af_packet0,iface=eth1'";
+  if (!is_wired(node) && graph.nodes.size() > 1 && std::ranges::any_of(graph.nodes, is_wired)) {
+    diagnostics.add(
+        {severity, node.where,
+         fmt::format("node {} has an address but no device, so it cannot run here",
+                     in_quotes(node.name)),
+         fmt::format("{}, or 'transport: udp', or run only another node with --node", kAddDevice)});
+  }
+  for (const Port& port : node.ports) {
+    const std::string subject =
+        fmt::format("port {} of node {}", in_quotes(port.name), in_quotes(node.name));
+    if (port.device.empty()) {
+      diagnostics.add({severity, port.where, subject + " has no device", std::string(kAddDevice)});
+    }
+    if (port.ipv4 == 0) {
+      diagnostics.add({severity, port.where, subject + " has no address",
+                       "add one such as 'address: 10.1.0.1'"});
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> expand_input_path(const std::string& pattern) {
@@ -247,10 +284,16 @@ void check_paths(const Graph& graph, std::optional<uint32_t> node, Severity seve
                  Diagnostics& diagnostics) {
   PathChecker checker(severity, diagnostics);
   checker.add_topology(graph.file);
+  if (!graph.key_file.empty() && graph.nodes.size() > 1) {
+    checker.add_key(graph.key_file, graph.key_where);
+  }
+  for (uint32_t i = 0; i < graph.nodes.size(); ++i) {
+    if (node.value_or(i) == i) check_devices(graph, graph.nodes[i], severity, diagnostics);
+  }
   for (const Component& component : graph.components) {
-    const bool is_checked = !node || component.node == *node;
-    // A peer without a device is on this machine, so its files can clash with ours.
-    if (!is_checked && !graph.nodes[component.node].device.empty()) continue;
+    const bool is_checked = !node || runs_on(graph, component, *node);
+    // The files of a peer on this machine can clash with ours.
+    if (!is_checked && !share_a_machine(graph, component.node, *node)) continue;
     for (const OptionSpec& option : component.spec->options) {
       checker.add(component, option, is_checked);
     }

@@ -16,7 +16,6 @@ constexpr auto kRefusals = std::to_array<Refusal>({
     {"guarantee", "exactly-once", "this version has no checkpoints, which exactly-once needs",
      "write at-least-once"},
     {"state", "", "this version has no checkpoints", "remove 'state'"},
-    {"key", "", "this version does not encrypt links", "remove 'key'"},
     {"workers", "", "this version does not divide a topology among workers",
      "list them under 'nodes', and give components a 'node'"},
 });
@@ -25,7 +24,8 @@ void read_top(const DraftBlock& draft, Graph& graph, Diagnostics& diagnostics) {
   const BlockRules rules{.subject = "the topology",
                          .keys = {{.name = "name"},
                                   enum_key("guarantee", graph.guarantee, Guarantee::at_least_once),
-                                  {.name = "plugins", .type = OptionType::text_list}},
+                                  {.name = "plugins", .type = OptionType::text_list},
+                                  {.name = "key", .type = OptionType::input_path}},
                          .refusals = kRefusals,
                          .reader_keys = {"config", "nodes", "spouts", "channels", "bolts"}};
   const Options values = Block(draft, rules, diagnostics).values();
@@ -38,6 +38,15 @@ void read_top(const DraftBlock& draft, Graph& graph, Diagnostics& diagnostics) {
     graph.name = is_valid_name(stem) ? stem : "topology";
   }
   if (values.has("guarantee")) graph.guarantee = enum_value<Guarantee>(values, "guarantee");
+  if (values.has("key")) graph.key_file = values.text("key");
+  graph.key_where = values.where("key");
+}
+
+void drop_unused_key(Graph& graph, Diagnostics& diagnostics) {
+  if (graph.key_file.empty() || graph.nodes.size() > 1) return;
+  diagnostics.warning(graph.key_where, "'key' is not used, as one node has no links to encrypt",
+                      "remove it, or add a node");
+  graph.key_file.clear();
 }
 
 /// A running total that reports the place where it passes its limit.
@@ -118,6 +127,7 @@ std::optional<Graph> validate(const Draft& draft, const Catalog& catalog,
   read_top(draft.top, graph, diagnostics);
   if (!has_workable_size(draft, diagnostics)) return std::nullopt;
   graph.nodes = read_nodes(draft, diagnostics);
+  if (!draft.top.is_partial) drop_unused_key(graph, diagnostics);
 
   std::vector<Vertex> vertices;
   vertices.reserve(draft.components.size());

@@ -35,6 +35,7 @@ const std::vector<OptionSpec>& our_keys() {
        .max = 1 << 20},
       time_key("stop_timeout", 10ms, "10s"),
       time_key("peer_timeout", 1s, "10s"),
+      time_key("rejoin_timeout", 0s, std::nullopt),
       time_key("idle_timeout", 10ms, "10s"),
       time_key("tick", 100us, std::nullopt),
       {.name = "debug", .type = OptionType::boolean, .fallback = "false"},
@@ -245,6 +246,7 @@ Settings settings_of(const Options& values) {
   read_time("message_timeout", settings.message_timeout);
   read_time("stop_timeout", settings.stop_timeout);
   read_time("peer_timeout", settings.peer_timeout);
+  if (values.has("rejoin_timeout")) settings.rejoin_timeout = values.duration("rejoin_timeout");
   read_time("idle_timeout", settings.idle_timeout);
   read_time("metrics_interval", settings.metrics_interval);
   read_flag("skip_missing_serializers", settings.skip_missing_serializers);

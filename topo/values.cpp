@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <bitset>
 #include <charconv>
 #include <cmath>
@@ -76,6 +77,12 @@ std::optional<double> parse_quantity(std::string_view text, std::span<const Unit
   const auto unit = std::ranges::find(units, written, [](Unit one) { return lowered(one.name); });
   if (!number || unit == units.end()) return std::nullopt;
   return std::round(*number * unit->scale);
+}
+
+std::optional<uint32_t> parse_dotted(std::string_view text) {
+  in_addr address{};
+  if (inet_pton(AF_INET, std::string(trimmed(text)).c_str(), &address) != 1) return std::nullopt;
+  return ntohl(address.s_addr);
 }
 
 std::string format_bound(double bound, OptionType type) {
@@ -171,7 +178,8 @@ class SettingParser {
 
   std::optional<Setting> quantity() {
     const bool is_time = spec_.type == OptionType::duration;
-    const std::optional<double> value = parse_quantity(text_, units_of(spec_.type));
+    const std::optional<double> value =
+        text_ == "0" ? 0 : parse_quantity(text_, units_of(spec_.type));  // Equal in every unit.
     if (!value) {
       return is_time ? expected("a duration with a unit", "one such as 250us, 10ms, 30s or 5min")
                      : expected("a size with a unit", "one such as 512B, 4KiB, 64MiB or 1GiB");
@@ -258,14 +266,28 @@ std::optional<std::vector<unsigned>> parse_cpus(const std::vector<std::string>& 
   return cpus;
 }
 
+std::optional<uint32_t> parse_host(std::string_view text) {
+  const uint32_t ipv4 = parse_dotted(text).value_or(INADDR_ANY);
+  if (ipv4 == INADDR_ANY || ipv4 == INADDR_BROADCAST || IN_MULTICAST(ipv4)) return std::nullopt;
+  return ipv4;
+}
+
+std::optional<uint8_t> parse_netmask(std::string_view text) {
+  text = trimmed(text);
+  int bits = parse_whole_text<int>(text.substr(text.starts_with('/') ? 1 : 0)).value_or(0);
+  if (const std::optional<uint32_t> mask = parse_dotted(text)) {
+    bits = std::countl_one(*mask) == std::popcount(*mask) ? std::popcount(*mask) : 0;
+  }
+  if (bits < 1 || bits > 32) return std::nullopt;
+  return static_cast<uint8_t>(bits);
+}
+
 std::optional<Address> parse_address(std::string_view text) {
   const std::vector<std::string> parts = split(trimmed(text), ':');
-  in_addr host{};
-  if (parts.size() != 2 || inet_pton(AF_INET, parts[0].c_str(), &host) != 1) return std::nullopt;
-  const Address address{ntohl(host.s_addr), parse_whole_text<uint16_t>(parts[1]).value_or(0)};
-  const bool is_one_host =
-      address.ipv4 != INADDR_ANY && address.ipv4 != INADDR_BROADCAST && !IN_MULTICAST(address.ipv4);
-  if (!is_one_host || address.port == 0) return std::nullopt;
+  if (parts.size() != 2) return std::nullopt;
+  const Address address{parse_host(parts[0]).value_or(0),
+                        parse_whole_text<uint16_t>(parts[1]).value_or(0)};
+  if (address.ipv4 == 0 || address.port == 0) return std::nullopt;
   return address;
 }
 

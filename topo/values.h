@@ -25,7 +25,11 @@ std::string describe_bounds(const OptionSpec& spec);
 /// Each item is a CPU or a range, such as "2-5". The order is kept.
 std::optional<std::vector<unsigned>> parse_cpus(const std::vector<std::string>& items);
 
-/// "10.0.0.1:7400". Only the address of a single host will do.
+/// "10.0.0.1", in host byte order. Only the address of a single host will do.
+std::optional<uint32_t> parse_host(std::string_view text);
+/// The length of "255.255.255.0", "24" or "/24".
+std::optional<uint8_t> parse_netmask(std::string_view text);
+/// "10.0.0.1:7400".
 std::optional<Address> parse_address(std::string_view text);
 
 /// Whether a topology, node or component may be called this.

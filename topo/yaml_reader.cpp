@@ -118,12 +118,38 @@ class Drafter {
     }
     for (const YamlValue& child : value.children) {
       if (section == "nodes") {
-        draft_.nodes.push_back({child.key, block(child, "transport: dpdk")});
+        read_node(child);
       } else if (section == "spouts") {
         read_component(child, Role::spout);
       } else {
         read_component(child, section == "bolts" ? Role::bolt : Role::channel);
       }
+    }
+  }
+
+  void read_node(const YamlValue& value) {
+    DraftNode node{value.key, block(value, "transport: dpdk")};
+    std::erase_if(node.block.entries, [](const DraftEntry& one) { return one.key == "ports"; });
+    const YamlValue* first = nullptr;
+    for (const YamlValue& child : value.children) {
+      // The validator reports a misspelling. The ports under it still count.
+      if (child.key != "ports" && !nearest(child.key, std::vector<std::string>{"ports"})) continue;
+      if (first != nullptr && first->key == child.key) {
+        report_repeat("key", child.key, at(child), at(*first), diagnostics_);
+      }
+      first = &child;
+      if (child.key == "ports" || child.kind == Kind::mapping) read_ports(child, node);
+    }
+    draft_.nodes.push_back(std::move(node));
+  }
+
+  void read_ports(const YamlValue& value, DraftNode& node) {
+    if (!expect_mapping(value, "NAME: {device: ..., address: ...}")) {
+      draft_.top.is_partial = true;
+      return;
+    }
+    for (const YamlValue& port : value.children) {
+      node.ports.push_back({port.key, block(port, "device: ...")});
     }
   }
 
@@ -226,12 +252,6 @@ std::vector<std::pair<std::string, Location>> read_plugins_in(std::string_view t
   if (shape_of(*plugins) == Shape::text) add(*plugins);
   if (shape_of(*plugins) == Shape::list) std::ranges::for_each(plugins->children, add);
   return found;
-}
-
-std::vector<std::pair<std::string, Location>> read_plugins(const std::string& yaml_path,
-                                                           const Variables& variables) {
-  Diagnostics ignored;
-  return read_plugins_in(read_source_file(yaml_path, ignored).value_or(""), yaml_path, variables);
 }
 
 }  // namespace millrace::topo

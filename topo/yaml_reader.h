@@ -23,9 +23,6 @@ std::optional<Graph> read_yaml_file(const std::string& path, const Variables& va
 
 /// The paths under `plugins`, as written, so that they can be loaded before the catalog is needed.
 /// If the file is faulty there are none, and reading it in earnest says why.
-std::vector<std::pair<std::string, Location>> read_plugins(const std::string& yaml_path,
-                                                           const Variables& variables);
-/// The same from a file's bytes, since a pipe can be read only once.
 std::vector<std::pair<std::string, Location>> read_plugins_in(std::string_view text,
                                                               const std::string& file_name,
                                                               const Variables& variables);

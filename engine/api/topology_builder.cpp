@@ -26,6 +26,19 @@ DraftEntry cores_entry(const std::vector<unsigned>& cpus, const Location& where)
   return entry;
 }
 
+/// The keys that NodeOptions and PortOptions have in common.
+template <typename Owner>
+DraftBlock interface_block(const Owner& owner, const Location& where) {
+  const auto digits = [](std::optional<int64_t> number) {
+    return number ? std::to_string(*number) : "";
+  };
+  return {
+      where,
+      {text_entry("address", owner.address, where), text_entry("device", owner.device, where),
+       text_entry("gateway", owner.gateway, where), text_entry("netmask", owner.netmask, where),
+       text_entry("vlan", digits(owner.vlan), where), text_entry("mtu", digits(owner.mtu), where)}};
+}
+
 void put(DraftBlock& block, DraftEntry entry) {
   std::erase_if(block.entries, [&](const DraftEntry& old) { return old.key == entry.key; });
   block.entries.push_back(std::move(entry));
@@ -208,12 +221,25 @@ BoltDeclarer TopologyBuilder::set_channel(const Name& name, std::string_view typ
 }
 
 TopologyBuilder& TopologyBuilder::add_node(const Name& name, const NodeOptions& options) {
-  topology_.draft.nodes.push_back({name.value,
-                                   {name.where,
-                                    {text_entry("address", options.address, name.where),
-                                     text_entry("device", options.device, name.where),
-                                     text_entry("idle", name_of(options.idle), name.where),
-                                     cores_entry(options.cores, name.where)}}});
+  topo::DraftNode node{name.value, interface_block(options, name.where)};
+  put(node.block,
+      text_entry("transport", options.transport == Transport::udp ? "udp" : "dpdk", name.where));
+  put(node.block, text_entry("idle", name_of(options.idle), name.where));
+  put(node.block, cores_entry(options.cores, name.where));
+  for (const PortOptions& port : options.ports) {
+    node.ports.push_back({port.name, interface_block(port, name.where)});
+  }
+  topology_.draft.nodes.push_back(std::move(node));
+  return *this;
+}
+
+TopologyBuilder& TopologyBuilder::workers(const Located<int64_t>& count) {
+  put(topology_.draft.top, text_entry("workers", std::to_string(count.value), count.where));
+  return *this;
+}
+
+TopologyBuilder& TopologyBuilder::key(const Name& file) {
+  put(topology_.draft.top, text_entry("key", file.value, file.where));
   return *this;
 }
 

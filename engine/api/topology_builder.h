@@ -11,6 +11,7 @@
 
 #include <initializer_list>
 #include <map>
+#include <optional>
 #include <source_location>
 #include <string>
 #include <vector>
@@ -23,6 +24,7 @@ namespace millrace {
 
 using topo::Guarantee;
 using topo::IdlePolicy;
+using topo::Transport;
 
 /// For LocalCluster or millrace::run.
 struct Topology {
@@ -48,9 +50,26 @@ struct Located {
 };
 using Name = Located<std::string>;
 
+/// A further DPDK device of a node, for feeds. As in a file, what is left empty takes its default.
+struct PortOptions {
+  std::string name{};
+  std::string address{};  // "10.1.0.1".
+  std::string device{};
+  std::string gateway{};
+  std::string netmask{};  // "255.255.255.0" or "24".
+  std::optional<int64_t> vlan{};
+  std::optional<int64_t> mtu{};
+};
+
 struct NodeOptions {
   std::string address{};  // "10.0.0.1:7400".
-  std::string device{};   // Nodes without one are joined on this machine.
+  Transport transport = Transport::dpdk;
+  std::string device{};  // DPDK nodes without one are joined on this machine.
+  std::string gateway{};
+  std::string netmask{};
+  std::optional<int64_t> vlan{};
+  std::optional<int64_t> mtu{};
+  std::vector<PortOptions> ports{};
   IdlePolicy idle = IdlePolicy::adaptive;
   std::vector<unsigned> cores{};
 };
@@ -162,6 +181,10 @@ class TopologyBuilder {
   BoltDeclarer set_channel(const Name& name, std::string_view type);
 
   TopologyBuilder& add_node(const Name& name, const NodeOptions& options = {});
+  /// In place of add_node: divides the topology among nodes named worker-1, worker-2 and so on.
+  TopologyBuilder& workers(const Located<int64_t>& count);
+  /// The file whose secret encrypts the links between nodes.
+  TopologyBuilder& key(const Name& file);
   TopologyBuilder& guarantee(const Located<Guarantee>& guarantee);
 
   /// Each node has an instance, besides those that the config's `metrics_consumers` names.

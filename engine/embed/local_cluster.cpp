@@ -22,6 +22,9 @@ topo::Graph graph_on_one_node(const Topology& topology, const runtime::Registry&
       topo::validate(topology.draft, registry.catalog(), diagnostics);
   if (graph) {
     registry.check(*graph, diagnostics);
+    graph->nodes.resize(1);
+    for (topo::Component& component : graph->components) component.node = 0;
+    for (topo::Executor& executor : graph->executors) executor.node = 0;
     topo::check_paths(*graph, std::nullopt, topo::Severity::error, diagnostics);
   }
   std::string errors;
@@ -33,9 +36,6 @@ topo::Graph graph_on_one_node(const Topology& topology, const runtime::Registry&
     }
   }
   if (!graph || !errors.empty()) throw std::invalid_argument(errors);
-  graph->nodes.resize(1);
-  for (topo::Component& component : graph->components) component.node = 0;
-  for (topo::Executor& executor : graph->executors) executor.node = 0;
   return std::move(*graph);
 }
 

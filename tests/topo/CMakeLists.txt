@@ -5,6 +5,7 @@ target_compile_options(topo_test_support PRIVATE -O1)
 
 millrace_test(topo
   SOURCES config_test.cpp errors_test.cpp graph_test.cpp machine_test.cpp paths_test.cpp
+          nodes_test.cpp
           plan_test.cpp reader_test.cpp streams_test.cpp verbs_test.cpp
   LIBS topo_test_support millrace_verbs nlohmann_json::nlohmann_json PkgConfig::hwloc)
 millrace_test(builder SOURCES builder_test.cpp LIBS topo_test_support millrace_api)

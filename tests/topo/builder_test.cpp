@@ -94,6 +94,30 @@ bolts:
   EXPECT_EQ(named(graph, "in").options.text("path"), "${not a variable}");
 }
 
+TEST_F(Builder, DescribesNetworks) {
+  builder.key("secret")
+      .add_node("x", {.address = "10.0.0.1:7400", .transport = Transport::udp, .mtu = 1400})
+      .add_node("y", {.address = "10.0.1.1:7400",
+                      .device = "81:00.0",
+                      .gateway = "10.0.1.9",
+                      .netmask = "25",
+                      .vlan = 7,
+                      .ports = {{.name = "feed", .address = "10.2.0.1", .device = "81:00.1"}}});
+  builder.set_spout("in", "udp").option("port", "feed");
+  builder.set_bolt("out", "discard").node("x").shuffle_grouping("in");
+  const Graph graph = validated().value();
+
+  EXPECT_THAT(reported, testing::IsEmpty());
+  EXPECT_EQ(graph.key_file, "secret");
+  EXPECT_EQ(graph.nodes[0].transport, Transport::udp);
+  EXPECT_EQ(graph.nodes[0].interface.mtu_bytes, 1400);
+  EXPECT_EQ(graph.nodes[1].interface.gateway, 0x0a000109);
+  EXPECT_EQ(graph.nodes[1].interface.prefix_bits, 25);
+  EXPECT_EQ(graph.nodes[1].interface.vlan, 7);
+  EXPECT_EQ(graph.nodes[1].ports.at(0).ipv4, 0x0a020001);
+  EXPECT_EQ(named(graph, "in").node, 1);
+}
+
 TEST_F(Builder, TakesOptionsOfEveryKind) {
   builder.set_spout<Source>("in");
   builder.set_bolt("t", "tune")

@@ -42,7 +42,7 @@ TEST(Errors, AtTheTopLevel) {
   expect_each_top({
       {"Name: x", 1, "unknown key 'Name' in the topology; did you mean 'name'?"},
       {"colour: red", 1,
-       "write one of name, guarantee, plugins, config, nodes, spouts, channels, bolts"},
+       "write one of name, guarantee, plugins, key, config, nodes, spouts, channels, bolts"},
       {"name: a b", 1, "a topology cannot be named 'a b'"},
       {"name: a\nname: b", 2, "key 'name' is already on line 1"},
       {"bolts: {}", 4, "key 'bolts' is already on line 1"},
@@ -64,10 +64,7 @@ TEST(Errors, WhatThisVersionLacks) {
       {"guarantee: Exactly_Once", 1, "this version has no checkpoints"},
       {"state: {dir: x}", 1, "this version has no checkpoints"},
       {"plugins: {a: b}", 1, "'plugins' takes a list of plain values"},
-      {"key: secret", 1, "this version does not encrypt links"},
       {"workers: 2", 1, "this version does not divide"},
-      {"nodes: {a: {transport: udp, address: '10.0.0.1:1'}}", 1, "no kernel UDP transport"},
-      {"nodes: {a: {ports: {x: y}}}", 1, "this version has no packet feeds"},
   });
 }
 
@@ -174,13 +171,13 @@ TEST(Errors, InNodes) {
                   {"  a:\n  b:\n  c:", 4, "node 'c' has no component"},
                   {"  b:\n  b:", 3, "node 'b' is already on line 2"},
                   {"  a:\n  bb:", 7, "unknown node 'b'"},
-                  {"  b: {transport: tcp}", 2, "the only choice is 'dpdk'"},
+                  {"  b: {transport: tcp}", 2, "write one of dpdk, udp"},
                   {"  b: {idle: spinn}", 2, "did you mean 'spin'?"},
               });
   expect_each("nodes:\n  a: {device: x, address: '10.0.0.1:1'}\n  b: ",
               with_bolts("  b: {type: pass, from: in, node: b}"),
               {
-                  {"{device: ''}", 3, "node 'b' has no device, but node 'a' has"},
+                  {"{device: ''}", 3, "node 'b' has no address, but node 'a' has a device"},
                   {"{device: y}", 3, "has a device but no address"},
                   {"{device: y, adress: '10.0.0.2:1'}", 3, "did you mean 'address'?"},
                   {"{device: y, address: '10.0.0.1:1'}", 3, "has the address of node 'a'"},

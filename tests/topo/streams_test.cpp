@@ -76,15 +76,12 @@ TEST(Groupings, ACustomOneHasANameThatNodesMustAgreeOn) {
 }
 
 TEST(Plugins, AreReadBeforeTheRest) {
-  const Scratch scratch;
-  const std::string file =
-      scratch.write("t.yaml", "name: ${unset}\nplugins:\n- a.so\n- ${dir}/b.so\n");
-  EXPECT_THAT(read_plugins(file, {{"dir", "lib"}}),
-              ElementsAre(Pair("a.so", Location{file, 3}), Pair("lib/b.so", Location{file, 4})));
+  const std::string_view text = "name: ${unset}\nplugins:\n- a.so\n- ${dir}/b.so\n";
+  EXPECT_THAT(read_plugins_in(text, "t", {{"dir", "lib"}}),
+              ElementsAre(Pair("a.so", Location{"t", 3}), Pair("lib/b.so", Location{"t", 4})));
   EXPECT_THAT(read_plugins_in("plugins: a.so", "t", {}),
               ElementsAre(Pair("a.so", Location{"t", 1})));
-  EXPECT_THAT(read_plugins(file, {}), IsEmpty());
-  EXPECT_THAT(read_plugins(scratch.path("none"), {}), IsEmpty());
+  EXPECT_THAT(read_plugins_in(text, "t", {}), IsEmpty());
   EXPECT_THAT(read_plugins_in("plugins: [a.so", "t", {}), IsEmpty());
 }
 

@@ -90,6 +90,10 @@ Catalog make_catalog() {
   add({.type = "lines", .role = Role::spout, .outputs = emitting("line"), .load = 0.3})
       .options.push_back({.name = "path", .type = OptionType::input_path, .required = true});
   add({.type = "numbers", .role = Role::spout, .outputs = emitting("n")});
+  add({.type = "udp", .role = Role::spout, .outputs = emitting("data"), .needs_one_node = true})
+      .options.push_back({.name = "port", .type = OptionType::node_port});
+  add({.type = "send", .needs_one_node = true})
+      .options.push_back({.name = "port", .type = OptionType::node_port});
   add({.type = "memory", .role = Role::channel});
   add({.type = "file", .role = Role::channel, .durable = true})
       .options.push_back({.name = "dir", .type = OptionType::directory, .required = true});

@@ -9,8 +9,8 @@
 
 namespace millrace::topo::test {
 
-/// Spouts lines and numbers; channels memory and file; bolts split, count, pass, route, tune,
-/// extend, batch, write and discard.
+/// Spouts lines, numbers and udp; channels memory and file; bolts split, count, pass, route, tune,
+/// extend, batch, write, send and discard.
 const Catalog& catalog();
 
 /// Lines 1 and 2 of many test files: a spout `in` that emits `line`.
