@@ -51,6 +51,8 @@ class Channel {
   virtual ~Channel() = default;
 
   virtual History history() const = 0;
+  /// What History::notes would be after a crash now. Only for the core that runs it.
+  virtual std::map<std::string, std::string> durable_notes() const { return {}; }
   virtual std::unique_ptr<ChannelWriter> make_writer() = 0;
   /// Exhausted once the writer has finished and all has been taken.
   virtual std::unique_ptr<Spout> make_reader(size_t reader) = 0;

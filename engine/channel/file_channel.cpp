@@ -137,6 +137,9 @@ class FileChannel final : public Channel {
         log_(*directory_, std::move(recovered), limits, node) {}
 
   History history() const override { return history_; }
+  std::map<std::string, std::string> durable_notes() const override {
+    return {log_.durable_notes().begin(), log_.durable_notes().end()};
+  }
   std::unique_ptr<ChannelWriter> make_writer() override {
     return std::make_unique<FileWriter>(log_);
   }

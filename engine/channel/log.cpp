@@ -205,7 +205,11 @@ void Log::start_commit() {
   const Bytes commit = seal_commit(staging_.data() + staging_offset_, header, state_);
   committing_ = Batch::of(staging_, commit, header, place.segment);
   has_committed_ = true;
-  notes_changed_ = false;
+  commits_notes_ = std::exchange(notes_changed_, false);
+  if (commits_notes_) {
+    // One by one, which reuses their memory. No note is ever removed.
+    for (const auto& [key, note] : state_.notes) committing_notes_[key] = note;
+  }
   progress_due_ = false;
 
   // Leave a chunk that the next commit may well outgrow, rather than move that commit later.
@@ -223,6 +227,7 @@ void Log::on_durable() {
   ++sequence_;
   end_record_ = batch.end_record;
   last_durable_ = batch.place;
+  if (commits_notes_) durable_notes_.swap(committing_notes_);
   for (size_t i = 0; i < readers_.size(); ++i) {
     readers_[i].durable_record = state_.readers[i].position.record;
   }

@@ -58,6 +58,8 @@ class Log {
   /// Whether all is durable and no write is in flight. Call it until it is.
   bool end_input();
   uint64_t copies() const { return copies_; }
+  using Notes = decltype(State::notes);
+  const Notes& durable_notes() const { return durable_notes_; }
 
   // For readers.
   Directory& directory() const { return directory_; }
@@ -111,6 +113,8 @@ class Log {
 
   State state_;  // The latest commit's, with any notes that came since.
   size_t state_bytes_;
+  Notes durable_notes_ = state_.notes;
+  Notes committing_notes_;
   std::vector<Progress> readers_;
   uint64_t sequence_;  // Of the last durable commit.
   uint64_t end_record_;
@@ -126,6 +130,7 @@ class Log {
   uint64_t copies_ = 0;
 
   std::optional<Batch> committing_;
+  bool commits_notes_ = false;
   bool has_committed_ = false;
   bool in_turn_ = false;
   bool note_expected_ = false;

@@ -23,7 +23,4 @@ class ProgressLine {
   uint64_t last_executed_ = 0;
 };
 
-/// Such as "31.1 k" or "65.7 M".
-std::string abbreviate(double count);
-
 }  // namespace millrace::cli

@@ -1,10 +1,10 @@
 millrace_library(runtime
-  SOURCES announcement.cpp board.cpp bolt_executor.cpp bolt_task.cpp channel_notes.cpp
-          conference.cpp core.cpp courier.cpp crew.cpp emitter.cpp executor.cpp flow_graph.cpp
+  SOURCES absences.cpp announcement.cpp board.cpp bolt_executor.cpp bolt_task.cpp channel_notes.cpp
+          chair.cpp conference.cpp core.cpp courier.cpp crew.cpp emitter.cpp executor.cpp flow_graph.cpp
           grouping.cpp in_lane.cpp jam_detector.cpp mesh.cpp node.cpp node_setup.cpp
           out_lane.cpp post_office.cpp reassembly.cpp registry.cpp spout_executor.cpp start.cpp
           summary.cpp task.cpp tracker.cpp wiring.cpp
-          debug.cpp stats.cpp watermark_plan.cpp watermarks.cpp
+          debug.cpp key_file.cpp loss.cpp roster.cpp stats.cpp watermark_plan.cpp watermarks.cpp
   PUBLIC millrace_api millrace_net millrace_plugins
   PRIVATE TBB::tbb)
 

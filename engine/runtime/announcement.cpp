@@ -15,7 +15,9 @@ enum class Entry : int8_t {
   note,
   consumed,
   output,
-  occupied
+  occupied,
+  running,
+  run_note
 };
 constexpr size_t kValuesPerEntry = 4;
 
@@ -50,6 +52,12 @@ void add_entry(Announcement& to, std::span<const Value> entry) {
     case Entry::occupied:
       to.occupied_outputs.insert(subject);
       return;
+    case Entry::running:
+      to.is_running = true;
+      return;
+    case Entry::run_note:
+      to.run_notes[std::string(entry[2].as_string())] = value.as_string();
+      return;
   }
   throw TypeError("an unknown entry");
 }
@@ -72,6 +80,8 @@ std::string encode(const Announcement& announcement) {
   }
   for (const auto& [sink, output] : announcement.outputs) add(Entry::output, sink, output);
   for (const uint32_t sink : announcement.occupied_outputs) add(Entry::occupied, sink, {});
+  if (announcement.is_running) add(Entry::running, 0, {});
+  for (const auto& [key, note] : announcement.run_notes) add(Entry::run_note, 0, note, key);
   return bytes;
 }
 

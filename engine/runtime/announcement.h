@@ -16,6 +16,9 @@ struct Announcement {
   std::map<uint32_t, channel::History> channels;  // By durable channel.
   std::map<uint32_t, std::string> outputs{};  // By sink, for those that a resumed run appends to.
   std::set<uint32_t> occupied_outputs{};
+  /// From a node that has outlived the addressee's last process: Start::new_notes of their run.
+  bool is_running = false;
+  std::map<std::string, std::string> run_notes{};
 };
 
 std::string encode(const Announcement& announcement);

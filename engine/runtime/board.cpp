@@ -56,12 +56,27 @@ std::deque<Letter> Board::take_letters_to_send() {
   return std::exchange(outgoing_, {});
 }
 
+void Board::order(PeerOrder order) {
+  const auto shared = std::make_shared<const PeerOrder>(std::move(order));
+  const std::scoped_lock lock(mutex_);
+  for (Orders& orders : orders_) orders.push_back(shared);
+  orders_given_.fetch_add(1, std::memory_order_relaxed);
+  wake_cores();
+}
+
+Board::Orders Board::take_orders(uint32_t core) {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(orders_[core], {});
+}
+
 Board::News Board::await_news(Duration at_most) {
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, at_most, [&] { return has_news(); });
   has_news_ = false;
   std::deque<Letter> letters = std::exchange(news_.letters, {});
+  std::deque<PeerNews> of_peers = std::exchange(news_.of_peers, {});
   News news = news_;
+  news.of_peers = std::move(of_peers);
   news.letters = std::move(letters);
   return news;
 }

@@ -3,12 +3,14 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
 
 #include "engine/api/metrics.h"
 #include "engine/runtime/mesh.h"
+#include "engine/runtime/peer_order.h"
 
 namespace millrace::runtime {
 
@@ -28,6 +30,7 @@ struct Letter {
   uint16_t node = 0;  // The addressee of one that leaves, and the sender of one that came.
   Kind kind = Kind::announce;
   std::string text{};
+  uint64_t incarnation = 0;  // That node's process. One that leaves with 0 is for whichever it has.
 };
 
 struct Failure {
@@ -45,16 +48,21 @@ class Board {
     bool was_cut_short = false;  // An executor ended by a stop, not at the end of its input.
     uint64_t letters_posted = 0;
     uint64_t letters_acknowledged = 0;
+    uint64_t orders_obeyed = 0;  // Summed over the cores.
+    /// By channel, as of the last order to sever.
+    std::map<uint32_t, std::map<std::string, std::string>> durable_notes{};
     std::optional<Failure> failure{};
     std::deque<Letter> letters{};
+    std::deque<PeerNews> of_peers{};
   };
 
-  explicit Board(Mesh& mesh) : mesh_(mesh) {}
+  explicit Board(Mesh& mesh) : mesh_(mesh), orders_(mesh.core_count()) {}
 
   Phase phase() const { return phase_.load(std::memory_order_acquire); }
   bool is_stopping() const { return stopping_.load(std::memory_order_relaxed); }
   bool is_active() const { return active_.load(std::memory_order_relaxed); }
   bool has_letters_to_send() const { return has_outgoing_.load(std::memory_order_relaxed); }
+  uint64_t orders_given() const { return orders_given_.load(std::memory_order_relaxed); }
   /// Changes whenever any of the above may have, so that no core sleeps through it.
   uint64_t revision() const { return revision_.load(std::memory_order_acquire); }
 
@@ -66,6 +74,13 @@ class Board {
 
   void post(Letter letter);
   std::deque<Letter> take_letters_to_send();
+
+  using Orders = std::vector<std::shared_ptr<const PeerOrder>>;
+  void order(PeerOrder order);
+  Orders take_orders(uint32_t core);
+  bool are_all_obeyed(uint64_t orders_obeyed) const {
+    return orders_obeyed == orders_given() * mesh_.core_count();
+  }
 
   void post(MetricsBatch batch);
   std::deque<MetricsBatch> take_metrics();
@@ -80,7 +95,7 @@ class Board {
   }
   bool has_news() const { return has_news_; }
   /// For the main thread: returns once something was reported, or after `at_most`. Takes the
-  /// letters.
+  /// letters, and the news of peers.
   News await_news(Duration at_most);
 
  private:
@@ -91,6 +106,7 @@ class Board {
   std::atomic<bool> stopping_{false};
   std::atomic<bool> active_{true};
   std::atomic<bool> has_outgoing_{false};
+  std::atomic<uint64_t> orders_given_{0};
   std::atomic<uint64_t> revision_{0};
 
   alignas(kCacheLineBytes) std::mutex mutex_;
@@ -98,6 +114,7 @@ class Board {
   std::atomic<bool> has_news_{false};
   News news_;
   std::deque<Letter> outgoing_;
+  std::vector<Orders> orders_;  // By core.
   std::deque<MetricsBatch> metrics_;
 };
 

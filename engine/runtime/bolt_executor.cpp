@@ -86,6 +86,7 @@ void BoltExecutor::close() {
 // Only now is every node ready, so a run that fails to open its output leaves no trace on disk.
 void BoltExecutor::begin() {
   stage_ = Stage::running;
+  for (Input& input : lanes_) input.lane.open();
   if (!notes_) return;
   notes_->store_new_notes();
   needs_flush(*tasks_.front());
@@ -125,7 +126,38 @@ void BoltExecutor::run() {
     if (!input.lane.reading().cursor.done()) continue;
     first_ready_ = input.next_ready;
     input.lane.finish_frame();
-    if (!input.lane.empty()) make_ready(input);
+    if (!input.lane.empty()) {
+      make_ready(input);
+    } else if (input.is_severed) [[unlikely]] {
+      forget_last_batch(input);
+    }
+  }
+}
+
+void BoltExecutor::sever(uint16_t node) {
+  Executor::sever(node);
+  for (Input& input : lanes_) {
+    if (input.lane.sending_node() != node) continue;
+    input.lane.sever();
+    input.is_severed = true;
+    if (input.lane.empty()) forget_last_batch(input);
+  }
+}
+
+// Its position will never come, and the channel must not put off its commits for it.
+void BoltExecutor::forget_last_batch(Input& input) {
+  if (!input.is_mid_batch) return;
+  set_mid_batch(input, false);
+  if (stage_ != Stage::finishing) needs_flush(*tasks_.front());
+}
+
+void BoltExecutor::join(uint16_t node, bool shares_clock) {
+  Executor::join(node, shares_clock);
+  for (Input& input : lanes_) {
+    if (input.lane.sending_node() != node) continue;
+    input.is_severed = false;
+    input.shares_clock = shares_clock;
+    input.lane.open();
   }
 }
 
@@ -153,7 +185,7 @@ void BoltExecutor::execute_stride(Input& input) {
     }
     ++reading.edge_counter;
     if (stage_ == Stage::finishing) [[unlikely]] {
-      discard_late(lineage);
+      discard_late(input);
       continue;
     }
     if (input.carries_exact_positions && !input.is_mid_batch) set_mid_batch(input, true);
@@ -181,7 +213,23 @@ void BoltExecutor::account(std::span<const DueRun> runs) {
   }
 }
 
-void BoltExecutor::discard_late(const Lineage& lineage) {
+void BoltExecutor::discard_late(Input& input) {
+  const NodeSite& node = site().node;
+  const InLane::Reading& reading = input.lane.reading();
+  const Lineage& lineage = reading.lineage;
+  // Only a cycle, or the new process of a node upstream, sends after the end.
+  const topo::Edge& edge = node.graph.edges[node.wiring.lanes[input.lane.id()].edge];
+  if (!edge.is_back_edge) {
+    // A source ends only once all its trees have settled, so the same input brings nothing new.
+    const bool is_repeat =
+        node.start.has_finite_input[edge.from] && ending_kind_ == Ending::end_of_input;
+    if (is_repeat) return site().acker.apply(lineage, scramble(reading.edge_counter));
+    throw FatalError(
+        component().where,
+        fmt::format("a node restarted, and sent tuples to {} after its input had ended",
+                    in_quotes(component().name)),
+        "start all nodes again");
+  }
   site().acker.fail(lineage);
   if (++stats().dropped > 1) return;
   log::warn(
@@ -191,6 +239,7 @@ void BoltExecutor::discard_late(const Lineage& lineage) {
 }
 
 void BoltExecutor::on_marker(Input& input, const Record& record) {
+  if (stage_ == Stage::finishing) return;
   const auto marker = load<Marker>(record.payload.data());
   if (marker == Marker::position) {
     return on_position(input, record.header.source_task, record.payload.subspan(1));

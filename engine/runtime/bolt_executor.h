@@ -26,6 +26,7 @@ class BoltExecutor final : public Executor {
     const InputStream& stream;
     bool shares_clock;
     bool carries_exact_positions;
+    bool is_severed = false;
     bool is_mid_batch = false;
     bool has_drained = false;
     bool has_ended = false;
@@ -45,6 +46,8 @@ class BoltExecutor final : public Executor {
   void on_control(const Control& control) override;
   void sweep() override;
   void close() override;
+  void sever(uint16_t node) override;
+  void join(uint16_t node, bool shares_clock) override;
 
  private:
   /// Tuples that were executed in one stride and were due at the same time.
@@ -60,7 +63,8 @@ class BoltExecutor final : public Executor {
   void run();
   void execute_stride(Input& input);
   void account(std::span<const DueRun> runs);
-  void discard_late(const Lineage& lineage);
+  void discard_late(Input& input);
+  void forget_last_batch(Input& input);
   void on_marker(Input& input, const Record& record);
   void on_watermark(Input& input, const Record& record);
   void send_tick(BoltTask& task);

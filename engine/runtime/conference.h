@@ -1,9 +1,10 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "engine/runtime/board.h"
@@ -14,32 +15,43 @@ namespace millrace::runtime {
 /// The main thread's view of a run: what its cores have reported, and what each peer has said.
 class Conference {
  public:
-  /// `on_wake` runs at least twenty times a second during any wait.
-  Conference(const topo::Graph& graph, uint32_t self, Board& board, std::function<void()> on_wake);
+  Conference(const topo::Graph& graph, uint32_t self, Board& board);
 
+  /// Takes in the news, once there is any or after `at_most`.
+  void listen(Duration at_most);
+  void tell(uint16_t node, Letter::Kind kind, const std::string& text = {});
   void tell_all(Letter::Kind kind, const std::string& text = {});
-  /// Returns true once `is_met` holds, or false once the run has failed.
-  bool await(const std::function<bool()>& is_met);
+  /// Tells a peer's new process how this node has ended, if it has.
+  void repeat_ending(uint16_t node);
   /// Halts the cores, and gives the links a moment to deliver the last letters.
   void adjourn();
 
   const Board::News& news() const { return news_; }
   /// The letters of one kind, by sender.
   const std::map<uint16_t, std::string>& heard(Letter::Kind kind) { return heard_[kind]; }
+  std::deque<PeerNews> take_peer_news() { return std::exchange(peer_news_, {}); }
+  /// The process whose letters count: what its earlier ones said is forgotten.
+  uint64_t incarnation_of(uint16_t node) const { return incarnations_[node]; }
+  const std::vector<uint64_t>& incarnations() const { return incarnations_; }
+  /// Until this, a process that has taken another's place can neither stop nor fail the run.
+  void admit(uint16_t node) { newcomers_.erase(node); }
   size_t peer_count() const { return graph_.nodes.size() - 1; }
   /// The quoted names of the peers that have sent no letter of this kind.
   std::string silent_peers(Letter::Kind kind);
 
  private:
-  void listen(Duration at_most);
   void on_letter(Letter& letter);
+  void on_restart(const PeerNews& news);
 
   const topo::Graph& graph_;
   uint32_t self_;
   Board& board_;
-  std::function<void()> on_wake_;
   Board::News news_;
   std::map<Letter::Kind, std::map<uint16_t, std::string>> heard_;
+  std::deque<PeerNews> peer_news_;
+  std::vector<uint64_t> incarnations_;
+  std::set<uint16_t> newcomers_;
+  std::optional<Letter::Kind> ending_;
 };
 
 }  // namespace millrace::runtime

@@ -38,7 +38,9 @@ Core::Core(const CoreKit& kit, FlowGraph& graph)
       site_{kit.node, kit.board, courier_, kit.io, kit.feed_ports},
       idler_(kit.node.plan.cores[kit.node.node][kit.index], kit.has_housekeeping_cpu),
       graph_(graph) {
-  if (kit.index == 0 && kit.endpoint != nullptr) post_office_.emplace(kit.board, *kit.endpoint);
+  if (kit.endpoint == nullptr) return;
+  absences_.emplace(kit.index, site_, *kit.endpoint, executors_);
+  if (kit.index == 0) post_office_.emplace(kit.board, *kit.endpoint);
 }
 
 template <typename Step>
@@ -104,7 +106,10 @@ void Core::turn() {
   }
   if (courier_.receive(site_.now)) site_.has_worked = true;
   if (kit_.feed_ports != nullptr && kit_.feed_ports->poll(site_.now) > 0) site_.has_worked = true;
-  if (phase_ == Phase::running) run_executors();
+  if (phase_ == Phase::running) {
+    if (absences_ && absences_->obey_orders()) site_.has_worked = true;
+    run_executors();
+  }
   if (kit_.feed_ports != nullptr) kit_.feed_ports->flush(site_.now);
   if (post_office_ && post_office_->send()) site_.has_worked = true;
   if (courier_.flush(site_.now)) site_.has_worked = true;
@@ -130,6 +135,7 @@ void Core::prepare() {
     for (OutLane& lane : executor.emitter().lanes()) outlets_[lane.id()] = &lane;
     executor.guarded([&] { executor.prepare(); });
   }
+  if (absences_) absences_->begin();
   if (kit_.node.is_tracked()) next_sweep_ = site_.now;
   const topo::Settings& settings = kit_.node.graph.settings;
   if (!settings.metrics_consumers.empty()) next_metrics_ = site_.now + settings.metrics_interval;
@@ -249,12 +255,9 @@ void Core::on_control(const Control& control) {
   executor.guarded([&] { executor.on_control(control); });
 }
 
-void Core::on_peer_lost(uint16_t node, std::string_view reason) {
-  if (phase_ >= Phase::halted) return;
-  const topo::Node& peer = kit_.node.graph.nodes.at(node);
-  const FatalError error(peer.where, fmt::format("lost node {}: {}", in_quotes(peer.name), reason),
-                         "see what that node logged, then start all nodes again");
-  kit_.board.fail({error.what(), node});
+void Core::on_peer(uint16_t node, net::PeerEvent event, std::string_view detail) {
+  if (post_office_ && event == net::PeerEvent::restarted) post_office_->on_restart(node);
+  if (absences_ && phase_ < Phase::halted) absences_->on_event(node, event, detail);
 }
 
 }  // namespace millrace::runtime

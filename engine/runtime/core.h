@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/runtime/absences.h"
 #include "engine/runtime/bolt_executor.h"
 #include "engine/runtime/flow_graph.h"
 #include "engine/runtime/idler.h"
@@ -67,7 +68,7 @@ class Core final : private Addressee {
   void on_packet(net::CoreAddress from, FramePtr frame) override;
   void on_returned(LaneId lane, FramePtr frame) override;
   void on_control(const Control& control) override;
-  void on_peer_lost(uint16_t node, std::string_view reason) override;
+  void on_peer(uint16_t node, net::PeerEvent event, std::string_view detail) override;
 
   CoreKit kit_;
   Courier courier_;
@@ -75,6 +76,7 @@ class Core final : private Addressee {
   Idler idler_;
   FlowGraph& graph_;
   std::optional<PostOffice> post_office_;
+  std::optional<Absences> absences_;
   IoOperation link_wait_{[](int /*result*/) {}};
   Phase phase_ = Phase::connecting;
 

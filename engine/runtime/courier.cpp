@@ -44,6 +44,24 @@ void Courier::set_directory(const std::vector<net::CoreAddress>& directory) {
   flushing_.reserve(peers_.size());
 }
 
+void Courier::mute(uint16_t node) {
+  for (auto& [address, peer] : peers_) {
+    if (address.node == node) peer.is_muted = true;
+  }
+}
+
+void Courier::rejoin(uint16_t node, const std::vector<net::CoreAddress>& directory) {
+  for (size_t executor = 0; executor < directory.size(); ++executor) {
+    if (directory[executor].node != node) continue;
+    Peer& peer = peer_at(directory[executor]);
+    // Those posted in this turn are still for the old process.
+    if (std::exchange(peer.is_muted, false)) peer.controls.clear();
+    peer_of_[executor] = &peer;
+  }
+  with_controls_.reserve(peers_.size());
+  flushing_.reserve(peers_.size());
+}
+
 void Courier::push(Peer& to, const Parcel& parcel) {
   if (to.ring == nullptr || !to.ring->try_push(parcel)) {
     throw std::logic_error("a core sent more than its windows allow");
@@ -118,8 +136,13 @@ void Courier::unpack(net::CoreAddress from, FramePtr frame) {
   addressee_.on_packet(from, std::move(frame));
 }
 
-void Courier::on_peer(uint16_t node, net::PeerEvent /*event*/, std::string_view reason) {
-  addressee_.on_peer_lost(node, reason);
+void Courier::on_peer(uint16_t node, net::PeerEvent event, std::string_view detail) {
+  got_packet_ = true;
+  try {
+    addressee_.on_peer(node, event, detail);
+  } catch (...) {
+    if (!error_) error_ = std::current_exception();
+  }
 }
 
 void Courier::apply_controls(const Frame& frame) {
@@ -157,6 +180,7 @@ bool Courier::flush_controls(Peer& to) {
     own_controls_.clear();
     return true;
   }
+  if (to.is_muted) to.controls.clear();
   size_t sent = 0;
   while (sent < to.controls.size()) {
     Frame* const frame = acquire_control_frame(to);

@@ -20,6 +20,7 @@ struct Peer {
   net::CoreAddress address{};
   Ring<Parcel>* ring = nullptr;
   net::Doorbell* doorbell = nullptr;  // Null for a core that never sleeps.
+  bool is_muted = false;              // Its process has gone, and controls for it are dropped.
   uint32_t control_in_flight = 0;     // On this node.
   // On another: frames sent, and which of them the latest control frames were.
   uint64_t packets_sent = 0;
@@ -38,7 +39,7 @@ class Addressee {
   virtual void on_packet(net::CoreAddress from, FramePtr frame) = 0;
   virtual void on_returned(LaneId lane, FramePtr frame) = 0;
   virtual void on_control(const Control& control) = 0;
-  virtual void on_peer_lost(uint16_t node, std::string_view reason) = 0;
+  virtual void on_peer(uint16_t node, net::PeerEvent event, std::string_view detail) = 0;
 };
 
 /// Moves one core's frames and controls: to itself, over rings, and over links.
@@ -50,6 +51,9 @@ class Courier final : private net::Receiver {
 
   /// Learns the core of each executor.
   void set_directory(const std::vector<net::CoreAddress>& directory);
+  void mute(uint16_t node);
+  /// Ends mute(). Of `directory`, only that node's entries count.
+  void rejoin(uint16_t node, const std::vector<net::CoreAddress>& directory);
   size_t executor_count() const { return peer_of_.size(); }
   Peer& peer_of(ExecutorId executor) { return *peer_of_[executor]; }
   FramePool& pool_for(const Peer& peer) {
@@ -76,7 +80,7 @@ class Courier final : private net::Receiver {
 
  private:
   void on_frame(net::CoreAddress from, Frame* frame) override;
-  void on_peer(uint16_t node, net::PeerEvent event, std::string_view reason) override;
+  void on_peer(uint16_t node, net::PeerEvent event, std::string_view detail) override;
 
   Peer& peer_at(net::CoreAddress address);
   static void push(Peer& to, const Parcel& parcel);

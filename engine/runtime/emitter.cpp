@@ -16,6 +16,21 @@ constexpr size_t kWriteAheadBytes = 8 * kCacheLineBytes;
 // for each. This never faults, whatever the address.
 void claim_for_writing(const std::byte* address) { asm("prefetchw (%0)" : : "r"(address)); }
 
+/// Positions among the edge's target tasks of those on this node.
+std::vector<uint32_t> tasks_beside(const NodeSite& node, const topo::Edge& edge) {
+  std::vector<uint32_t> beside;
+  if (edge.grouping != Grouping::local_or_shuffle) return beside;
+  const topo::Component& target = node.graph.components[edge.to];
+  for (uint32_t at = target.executors.first; at < target.executors.end(); ++at) {
+    const topo::Executor& executor = node.graph.executors[at];
+    if (executor.node != node.node) continue;
+    for (TaskId task = executor.tasks.first; task < executor.tasks.end(); ++task) {
+      beside.push_back(task - target.tasks.first);
+    }
+  }
+  return beside;
+}
+
 }  // namespace
 
 Emitter::Emitter(ExecutorId id, const NodeSite& node, Courier& courier, ExecutorStats& stats)
@@ -46,8 +61,8 @@ Emitter::Emitter(ExecutorId id, const NodeSite& node, Courier& courier, Executor
 void Emitter::subscribe(const topo::Edge& edge, const NodeSite& node, ExecutorId id) {
   Stream& stream = streams_[edge.stream];
   const topo::Range tasks = node.graph.components[edge.to].tasks;
-  Subscriber& subscriber = stream.subscribers.emplace_back(
-      Subscriber{edge.grouping, tasks, TaskPicker(edge, tasks.count, id)});
+  Subscriber& subscriber = stream.subscribers.emplace_back(Subscriber{
+      edge.grouping, tasks, TaskPicker(edge, tasks.count, id, tasks_beside(node, edge))});
   const bool fans_out = edge.grouping == Grouping::all || edge.grouping == Grouping::custom;
   receivers_.resize(receivers_.size() + (fans_out ? tasks.count : 1));
   if (edge.grouping != Grouping::custom) return;
@@ -160,7 +175,7 @@ void Emitter::throw_misuse(Values values, Route route) const {
 }
 
 void Emitter::broadcast(Marker marker) {
-  for (OutLane* const lane : forward_lanes_) lane->put_marker(marker, 0, {});
+  for (OutLane* const lane : forward_lanes_) lane->put_ending(marker);
 }
 
 void Emitter::send_position(TaskId source, Bytes position) {

@@ -43,6 +43,25 @@ void Executor::sweep() {
   for (const OutLane& lane : emitter_.lanes()) lane.renew_unsent(site_.acker);
 }
 
+void Executor::sever(uint16_t node) {
+  const Wiring& wiring = site_.node.wiring;
+  for (OutLane& lane : emitter_.lanes()) {
+    if (lane.receiving_node() != node) continue;
+    const LaneSpec& spec = wiring.lanes[lane.id()];
+    // A position would vouch for tuples that were lost, and a watermark make their replays late.
+    const bool has_watermarks = !wiring.watermarks.by_edge[spec.edge].empty();
+    const bool misleads = spec.carries_exact_positions || has_watermarks;
+    lane.sever(/*keeps_unsent=*/!misleads || !site_.node.is_tracked());
+    emitter_.watermarks().repeat_idleness(lane);
+  }
+}
+
+void Executor::join(uint16_t node, bool /*shares_clock*/) {
+  for (OutLane& lane : emitter_.lanes()) {
+    if (lane.receiving_node() == node) lane.join();
+  }
+}
+
 void Executor::end_with(Marker marker) {
   emitter_.broadcast(marker);
   ending_ = marker;

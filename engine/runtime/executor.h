@@ -27,7 +27,13 @@ class Executor {
   /// Renews the trees whose tuples wait here, and times out its own that were not renewed.
   virtual void sweep();
   virtual void close() = 0;
+  /// The process of another node has gone; and then, its new one is ready.
+  virtual void sever(uint16_t node);
+  virtual void join(uint16_t node, bool shares_clock);
+  /// A node through which its tuples pass is lost, or is back. Several may be lost at once.
+  virtual void hold_trees(bool /*is_lost*/) {}
 
+  ExecutorId id() const { return id_; }
   bool is_finished() const { return ending_.has_value() && emitter_.is_flushed(); }
   bool was_cut_short() const { return ending_ == Marker::stop; }
   Emitter& emitter() { return emitter_; }
@@ -77,7 +83,6 @@ class Executor {
  protected:
   friend class Task;
 
-  ExecutorId id() const { return id_; }
   const ExecutorSpec& spec() const { return spec_; }
   const topo::Component& component() const { return component_; }
   CoreSite& site() const { return site_; }

@@ -4,10 +4,12 @@ namespace millrace::runtime {
 
 using topo::Grouping;
 
-TaskPicker::TaskPicker(const topo::Edge& edge, uint32_t task_count, uint64_t seed)
+TaskPicker::TaskPicker(const topo::Edge& edge, uint32_t task_count, uint64_t seed,
+                       std::vector<uint32_t> near_tasks)
     : grouping_(edge.grouping),
       task_count_(task_count),
       key_fields_(edge.key_fields),
+      near_tasks_(std::move(near_tasks)),
       counter_(grouping_ == Grouping::none ? scramble(seed) : seed % task_count),
       sent_(grouping_ == Grouping::partial_key ? task_count : 0) {}
 
@@ -19,8 +21,10 @@ uint32_t TaskPicker::pick_other(Values values) {
       return scale(scramble(++counter_));
     case Grouping::partial_key:
       return pick_less_loaded(key_hash(values));
+    case Grouping::local_or_shuffle:
+      if (!near_tasks_.empty()) return near_tasks_[++counter_ % near_tasks_.size()];
+      [[fallthrough]];
     default:
-      // A component's tasks share a node, so local-or-shuffle has all of them to choose from too.
       if (++counter_ == task_count_) counter_ = 0;
       return static_cast<uint32_t>(counter_);
   }

@@ -13,8 +13,10 @@ namespace millrace::runtime {
 /// and `custom` are the emitter's, and so is the choice between the two picks of `load-aware`.
 class TaskPicker {
  public:
-  /// Senders with different seeds start their rounds at different tasks.
-  TaskPicker(const topo::Edge& edge, uint32_t task_count, uint64_t seed);
+  /// Senders with different seeds start their rounds at different tasks. A round
+  /// covers only `near_tasks`, if there are any.
+  TaskPicker(const topo::Edge& edge, uint32_t task_count, uint64_t seed,
+             std::vector<uint32_t> near_tasks);
 
   uint32_t pick(Values values) {
     if (grouping_ == topo::Grouping::fields) return scale(key_hash(values));
@@ -42,6 +44,7 @@ class TaskPicker {
   topo::Grouping grouping_;
   uint32_t task_count_;
   std::vector<uint32_t> key_fields_;
+  std::vector<uint32_t> near_tasks_;
   uint64_t counter_;
   uint64_t dice_ = 0;
   std::vector<uint64_t> sent_;  // By task, for partial-key.

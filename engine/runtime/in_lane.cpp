@@ -9,11 +9,26 @@ InLane::InLane(LaneId id, const LaneSpec& spec, const LaneShape& shape, Courier&
       grant_step_(spec.reports_load ? 1 : std::max(spec.window / 4, 1U)),
       shape_(shape),
       courier_(courier),
-      sender_(courier.peer_of(spec.from)),
+      from_(spec.from),
+      sender_(&courier.peer_of(spec.from)),
       stats_(stats) {}
 
+void InLane::open() {
+  sender_ = &courier_.peer_of(from_);
+  if (sender_->kind != Peer::Kind::other_node) return;
+  if (inbox_.empty()) consumed_ = received_;
+  granted_ = consumed_;
+  courier_.post(*sender_, {ControlKind::credit, id_, granted_});
+}
+
+void InLane::sever() {
+  reassembly_ = Reassembly(kMaxFrameBytes);
+  received_ = window_;
+  consumed_ = granted_ = 0;
+}
+
 FramePtr InLane::admit(uint16_t from_node, FramePtr packet) {
-  if (from_node != sender_.address.node) throw ProtocolError("a frame on another node's lane");
+  if (from_node != sender_->address.node) throw ProtocolError("a frame on another node's lane");
   if (++received_ - granted_ > window_) throw ProtocolError("a frame without credit");
   if (envelope_of(*packet).kind == FrameKind::fragment) {
     stats_.reassembly_copies.add();
@@ -45,7 +60,7 @@ void InLane::start_reading() {
 void InLane::finish_frame() {
   Frame* const frame = inbox_.pop();
   if (!inbox_.empty()) start_reading();
-  if (sender_.kind != Peer::Kind::other_node) return courier_.give_back(sender_, id_, frame);
+  if (sender_->kind != Peer::Kind::other_node) return courier_.give_back(*sender_, id_, frame);
   release(frame);
   grant(inbox_.empty() ? received_ : consumed_ + 1);
 }
@@ -55,7 +70,7 @@ void InLane::grant(uint64_t consumed) {
   consumed_ = consumed;
   if (consumed_ - granted_ < grant_step_) return;
   granted_ = consumed_;
-  courier_.post(sender_, {ControlKind::credit, id_, granted_});
+  courier_.post(*sender_, {ControlKind::credit, id_, granted_});
 }
 
 void InLane::renew_waiting(Acker& acker) const {

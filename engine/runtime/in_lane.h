@@ -19,6 +19,12 @@ class InLane {
   FramePtr admit(uint16_t from_node, FramePtr packet);
   void push(Frame* frame);
 
+  uint16_t sending_node() const { return sender_->address.node; }
+  /// Gives a sender on another node its first credit, on the core that it has now.
+  void open();
+  /// The sender's process has gone. Its frames stay, and use up the next one's window.
+  void sever();
+
   LaneId id() const { return id_; }
   bool empty() const { return inbox_.empty(); }
   /// Call it once the cursor is done with the first frame.
@@ -43,12 +49,13 @@ class InLane {
   uint32_t grant_step_;
   LaneShape shape_;
   Courier& courier_;
-  Peer& sender_;
+  ExecutorId from_;
+  Peer* sender_;
   ExecutorStats& stats_;
   FrameQueue inbox_;
   Reassembly reassembly_{kMaxFrameBytes};
   // Packets, for a lane that crosses nodes.
-  uint64_t received_ = 0;
+  uint64_t received_ = window_;  // As OutLane counts them.
   uint64_t consumed_ = 0;
   uint64_t granted_ = 0;
 };

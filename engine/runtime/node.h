@@ -21,7 +21,7 @@ struct NodeRequest {
   bool fresh = false;
   /// The same on all nodes of one run: by it, nodes without a device find each other.
   std::string rendezvous{};
-  /// If so, a peer that does not answer within `peer_timeout` never will.
+  /// If so, a peer that does not answer within `peer_timeout` never will, and nothing restarts one.
   bool are_peers_started = false;
   /// Called on the calling thread about twenty times a second.
   std::function<Wish(const Totals&)> watch = [](const Totals&) { return Wish::run; };

@@ -122,7 +122,8 @@ void deliver(const std::deque<MetricsBatch>& batches,
   }
 }
 
-std::unique_ptr<net::Network> open_network(const NodeRequest& request, const Mesh& mesh) {
+std::unique_ptr<net::Network> open_network(const NodeRequest& request, const Mesh& mesh,
+                                           std::string secret) {
   const topo::Graph& graph = request.graph;
   if (graph.nodes.size() == 1 && graph.nodes[0].ports.empty()) return nullptr;
   net::NetworkSettings settings;
@@ -141,6 +142,7 @@ std::unique_ptr<net::Network> open_network(const NodeRequest& request, const Mes
   settings.feed_ports = feed_ports_of(request);
   settings.rendezvous = request.rendezvous;
   settings.fingerprint = topo::fingerprint(graph) ^ serializers_of(request).digest;
+  settings.secret = std::move(secret);
   settings.peer_timeout = graph.settings.peer_timeout;
   settings.cores = mesh.needs();
   try {
@@ -169,24 +171,34 @@ Announcement announcement_of(const NodeSite& site) {
   return announcement;
 }
 
-void learn_from(const std::vector<Announcement>& announcements, NodeSite& site) {
-  for (ExecutorId id = 0; id < site.wiring.executors.size(); ++id) {
-    const uint32_t node = site.wiring.executors[id].node;
-    const auto core = announcements[node].cores.find(id);
-    if (core == announcements[node].cores.end() || core->second >= topo::kMaxCoresPerNode) {
+bool shares_clock_with(const Announcement& other) {
+  return !other.clock.empty() && other.clock == clock_identity();
+}
+
+void locate_executors(const Wiring& wiring, uint32_t node, const Announcement& announcement,
+                      std::vector<net::CoreAddress>& directory) {
+  for (ExecutorId id = 0; id < wiring.executors.size(); ++id) {
+    if (wiring.executors[id].node != node) continue;
+    const auto core = announcement.cores.find(id);
+    if (core == announcement.cores.end() || core->second >= topo::kMaxCoresPerNode) {
       throw ProtocolError("a node announced no core for one of its executors");
     }
-    site.directory.push_back({static_cast<uint16_t>(node), static_cast<uint16_t>(core->second)});
+    directory[id] = {static_cast<uint16_t>(node), static_cast<uint16_t>(core->second)};
   }
-  const Announcement& own = announcements[site.node];
-  for (const Announcement& other : announcements) {
+}
+
+void learn_from(const std::vector<Announcement>& announcements, NodeSite& site) {
+  site.directory.resize(site.wiring.executors.size());
+  for (uint32_t node = 0; node < announcements.size(); ++node) {
+    const Announcement& other = announcements[node];
+    locate_executors(site.wiring, node, other, site.directory);
     const auto is_known = [&](const auto& by_component) {
       return by_component.empty() || by_component.rbegin()->first < site.graph.components.size();
     };
     if (!is_known(other.channels) || !is_known(other.inputs) || !is_known(other.outputs)) {
       throw ProtocolError("a node announced a component that the topology does not have");
     }
-    site.shares_clock.push_back(&other == &own || (!own.clock.empty() && other.clock == own.clock));
+    site.shares_clock.push_back(node == site.node || shares_clock_with(other));
   }
   site.start = decide_start(site.graph, announcements);
 }

@@ -23,10 +23,17 @@ std::vector<std::unique_ptr<MetricsConsumer>> make_metrics_consumers(const NodeR
 void deliver(const std::deque<MetricsBatch>& batches,
              const std::vector<std::unique_ptr<MetricsConsumer>>& consumers);
 
-/// Null for a node with no peers.
-std::unique_ptr<net::Network> open_network(const NodeRequest& request, const Mesh& mesh);
+/// Null for a node with no peers and no ports.
+std::unique_ptr<net::Network> open_network(const NodeRequest& request, const Mesh& mesh,
+                                           std::string secret);
 
 Announcement announcement_of(const NodeSite& site);
+
+bool shares_clock_with(const Announcement& other);
+
+/// Sets the entries of that node's executors in `directory`. Throws ProtocolError.
+void locate_executors(const Wiring& wiring, uint32_t node, const Announcement& announcement,
+                      std::vector<net::CoreAddress>& directory);
 
 /// Takes in the announcements of all nodes, in their order. Throws ProtocolError.
 void learn_from(const std::vector<Announcement>& announcements, NodeSite& site);

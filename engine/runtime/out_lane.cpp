@@ -14,9 +14,34 @@ OutLane::OutLane(LaneId id, const LaneSpec& spec, Outlet& outlet, uint64_t edge_
       id_(id),
       window_(spec.window),
       outlet_(outlet),
-      peer_(outlet.courier.peer_of(spec.to)),
-      pool_(outlet.courier.pool_for(peer_)),
-      seeds_sent_(spec.reports_load ? spec.window : 0) {}
+      receiver_(spec.to),
+      peer_(&outlet.courier.peer_of(spec.to)),
+      pool_(outlet.courier.pool_for(*peer_)),
+      seeds_sent_(spec.reports_load ? spec.window : 0) {
+  if (spec.crosses_nodes) withhold_credit();
+}
+
+// As if a whole window had been sent. A receiver may still hold that much from an earlier process.
+void OutLane::withhold_credit() {
+  sent_ = window_;
+  consumed_ = 0;
+  std::ranges::fill(seeds_sent_, oldest_unsent_seed());
+}
+
+void OutLane::sever(bool keeps_unsent) {
+  fragmented_bytes_ = 0;
+  if (!keeps_unsent) {
+    if (open_) park_open_frame();
+    for (; !parked_.empty(); --outlet_.parked_frames) release(parked_.pop());
+  }
+  withhold_credit();
+  if (ending_) put_marker(*ending_, 0, {});
+}
+
+void OutLane::put_ending(Marker marker) {
+  ending_ = marker;
+  put_marker(marker, 0, {});
+}
 
 std::byte* OutLane::begin_tuple_in_new_frame(const Lineage& lineage, uint32_t payload_bytes,
                                              uint16_t source_task, uint16_t target_task) {
@@ -73,7 +98,7 @@ bool OutLane::flush() {
 void OutLane::send_parked() {
   while (!parked_.empty()) {
     const bool needs_packets =
-        peer_.kind == Peer::Kind::other_node && parked_.front()->pool == nullptr;
+        peer_->kind == Peer::Kind::other_node && parked_.front()->pool == nullptr;
     if (!(needs_packets ? try_send_fragment() : try_send_whole())) return;
   }
 }
@@ -123,18 +148,22 @@ void OutLane::send(Frame* frame, uint64_t credits) {
   }
   sent_ += credits;
   ++outlet_.frames_sent;
-  outlet_.courier.send(peer_, id_, frame);
+  outlet_.courier.send(*peer_, id_, frame);
 }
 
 // The edge counter counts tuples, and each frame starts with its value then.
 uint64_t OutLane::backlog() const {
   if (consumed_ < sent_) return edge_counter_ - seeds_sent_[consumed_ % window_];
+  return edge_counter_ - oldest_unsent_seed();
+}
+
+uint64_t OutLane::oldest_unsent_seed() const {
   const Frame* const oldest = parked_.empty() ? open_.get() : parked_.front();
-  return oldest == nullptr ? 0 : edge_counter_ - envelope_of(*oldest).edge_seed;
+  return oldest == nullptr ? edge_counter_ : envelope_of(*oldest).edge_seed;
 }
 
 void OutLane::on_credit(uint64_t consumed) {
-  if (peer_.kind != Peer::Kind::other_node || consumed > sent_) {
+  if (peer_->kind != Peer::Kind::other_node || consumed > sent_) {
     throw ProtocolError("credit for frames that were not sent");
   }
   consumed_ = std::max(consumed_, consumed);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -23,7 +24,8 @@ struct Outlet {
 };
 
 /// The sending end of a lane: writes records straight into the frame that will carry them, and
-/// parks full frames until there is credit.
+/// parks full frames until there is credit. To another node it has none until the receiver grants
+/// some.
 class OutLane {
  public:
   OutLane(LaneId id, const LaneSpec& spec, Outlet& outlet, uint64_t edge_seed);
@@ -53,6 +55,15 @@ class OutLane {
 
   void put_marker(Marker marker, TaskId source_task, Bytes detail);
 
+  /// `drain`, `end` or `stop`, which a new process of the receiver is sent again.
+  void put_ending(Marker marker);
+
+  uint16_t receiving_node() const { return peer_->address.node; }
+  /// The receiver's process has gone, with all that was sent.
+  void sever(bool keeps_unsent);
+  /// Finds the core of the receiver's new process.
+  void join() { peer_ = &outlet_.courier.peer_of(receiver_); }
+
   /// Sends what credit allows. Without credit the open frame stays open, and so fills up.
   /// Returns whether all has left.
   bool flush();
@@ -71,6 +82,8 @@ class OutLane {
 
   std::byte* begin_tuple_in_new_frame(const Lineage& lineage, uint32_t payload_bytes,
                                       uint16_t source_task, uint16_t target_task);
+  void withhold_credit();
+  uint64_t oldest_unsent_seed() const;
   void make_room(size_t bytes);
   void open_frame(size_t record_bytes);
   void park_open_frame();
@@ -87,7 +100,8 @@ class OutLane {
   LaneId id_;
   uint32_t window_;
   Outlet& outlet_;
-  Peer& peer_;
+  ExecutorId receiver_;
+  Peer* peer_;
   FramePool& pool_;
   FramePtr open_;
   FrameQueue parked_;
@@ -95,7 +109,8 @@ class OutLane {
   uint64_t consumed_ = 0;
   std::vector<uint64_t> seeds_sent_;  // The edge seed under each credit, if the lane reports load.
   uint32_t fragmented_bytes_ = 0;     // Of the first parked frame.
-  bool is_listed_ = false;            // In Outlet::unflushed.
+  std::optional<Marker> ending_;
+  bool is_listed_ = false;  // In Outlet::unflushed.
 };
 
 }  // namespace millrace::runtime

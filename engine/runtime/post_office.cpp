@@ -9,7 +9,8 @@ namespace millrace::runtime {
 bool PostOffice::work() {
   if (board_.has_letters_to_send()) {
     for (const Letter& letter : board_.take_letters_to_send()) {
-      queue_.push_back({letter.node, static_cast<char>(letter.kind) + letter.text});
+      queue_.push_back(
+          {letter.node, letter.incarnation, static_cast<char>(letter.kind) + letter.text});
     }
   }
   bool has_sent = false;
@@ -22,9 +23,13 @@ bool PostOffice::work() {
 }
 
 bool PostOffice::send_piece() {
+  const Outgoing& letter = queue_.front();
+  if (letter.incarnation != 0 && letter.incarnation != endpoint_.incarnation_of(letter.node)) {
+    finish_first();
+    return true;
+  }
   Frame* const frame = endpoint_.pool().acquire();
   if (frame == nullptr) return false;
-  const Outgoing& letter = queue_.front();
   const size_t size =
       std::min(letter.bytes.size() - sent_bytes_, frame->capacity - sizeof(Envelope));
   const Envelope envelope{.kind = FrameKind::letter,
@@ -34,12 +39,19 @@ bool PostOffice::send_piece() {
   endpoint_.send({.node = letter.node}, frame);
 
   sent_bytes_ += size;
-  if (sent_bytes_ == letter.bytes.size()) {
-    queue_.pop_front();
-    sent_bytes_ = 0;
-    ++sent_;
-  }
+  if (sent_bytes_ == letter.bytes.size()) finish_first();
   return true;
+}
+
+void PostOffice::finish_first() {
+  queue_.pop_front();
+  sent_bytes_ = 0;
+  ++sent_;
+}
+
+void PostOffice::on_restart(uint16_t node) {
+  incoming_.erase(node);
+  if (has_queue() && queue_.front().node == node) sent_bytes_ = 0;
 }
 
 void PostOffice::on_piece(uint16_t from_node, const Frame& piece) {
@@ -51,7 +63,8 @@ void PostOffice::on_piece(uint16_t from_node, const Frame& piece) {
   }
   board_.report([&](Board::News& news) {
     news.letters.push_back({from_node, load<Letter::Kind>(whole->data),
-                            std::string(as_text(whole->bytes().subspan(1)))});
+                            std::string(as_text(whole->bytes().subspan(1))),
+                            endpoint_.incarnation_of(from_node)});
   });
 }
 

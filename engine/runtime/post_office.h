@@ -18,16 +18,20 @@ class PostOffice {
     return (board_.has_letters_to_send() || sent_ != reported_ || has_queue()) && work();
   }
   void on_piece(uint16_t from_node, const Frame& piece);
+  /// Drops the halves of letters to and from the node's old process.
+  void on_restart(uint16_t node);
 
  private:
   bool has_queue() const { return !queue_.empty(); }
   bool work();
   bool send_piece();
+  void finish_first();
 
   Board& board_;
   net::Endpoint& endpoint_;
   struct Outgoing {
     uint16_t node;
+    uint64_t incarnation;
     std::string bytes;
   };
   std::deque<Outgoing> queue_;

@@ -23,6 +23,7 @@ struct NodeSite {
   std::map<uint32_t, TaskFactory> factories{};                       // By component.
   std::map<uint32_t, std::unique_ptr<channel::Channel>> channels{};  // By component.
   std::vector<net::CoreAddress> directory{};                         // By executor.
+  std::vector<uint64_t> incarnations{};                              // By node, at the start.
   std::vector<bool> shares_clock{};                                  // By node.
   std::vector<std::shared_ptr<const Serializers>> serializers{};     // By component.
   std::map<std::string, GroupingFactory> groupings{};

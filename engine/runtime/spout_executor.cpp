@@ -67,6 +67,8 @@ SpoutExecutor::SpoutExecutor(ExecutorId id, CoreSite& site, ExecutorStats& stats
       tracker_(id, size_t{component().settings.max_pending} * spec().tasks.count, site.node.seed),
       max_pending_(component().settings.max_pending),
       is_tracked_(site.node.is_tracked()),
+      has_finite_input_(spec().kind == ExecutorKind::spout &&
+                        site.node.start.has_finite_input[spec().component]),
       sends_exact_positions_(sends_exact_positions(spec(), site.node.wiring)) {}
 
 SpoutExecutor::~SpoutExecutor() = default;
@@ -97,7 +99,7 @@ void SpoutExecutor::take_turn() {
   set_active(is_stopping_ ? is_active_ || live_tasks_ > 0
                           : site().board.is_active() || spec().kind != ExecutorKind::spout);
   run_ticks();
-  if (live_tasks_ > 0 && is_active_) pull();
+  if (live_tasks_ > 0 && is_active_ && lost_nodes_ == 0) pull();
   if (has_settled_more_ && !emitter().congested()) {
     if (site().now >= next_position_time_) send_settled_positions();
     site().wake_at(next_position_time_);
@@ -113,9 +115,19 @@ void SpoutExecutor::set_active(bool is_active) {
 }
 
 bool SpoutExecutor::has_reason_for_silence() const {
-  const auto factory = site().node.factories.find(spec().component);
-  const bool is_finite = factory != site().node.factories.end() && factory->second.input_identity;
-  return is_finite || emitter().congested() || tracker_.open_roots() >= max_pending_;
+  return has_finite_input_ || lost_nodes_ > 0 || emitter().congested() ||
+         tracker_.open_roots() >= max_pending_;
+}
+
+// Replays wait, since a tree that began while the node was away might be cut off unseen.
+void SpoutExecutor::hold_trees(bool is_lost) {
+  if (!is_tracked_) return;
+  lost_nodes_ = is_lost ? lost_nodes_ + 1 : lost_nodes_ - 1;
+  if (!is_lost) return;
+  tracker_.fail_all([&](const Tracker::Root& root) {
+    stats().failed.add();
+    on_failed(root, "failed, as a node was lost");
+  });
 }
 
 void SpoutExecutor::begin_stop() {

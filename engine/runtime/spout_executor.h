@@ -21,6 +21,7 @@ class SpoutExecutor final : public Executor {
   void on_control(const Control& control) override;
   void sweep() override;
   void close() override;
+  void hold_trees(bool is_lost) override;
 
  private:
   class SpoutTask;
@@ -45,6 +46,8 @@ class SpoutExecutor final : public Executor {
   Tracker tracker_;
   uint32_t max_pending_;
   bool is_tracked_;
+  bool has_finite_input_;
+  uint32_t lost_nodes_ = 0;  // While there are any, it starts no tree.
   Pacer pacer_;
   int32_t share_ = 0;  // Tuples left of this turn's.
 

@@ -20,15 +20,25 @@ class Judge {
         if (announcement.occupied_outputs.contains(sink)) occupied_outputs_.push_back(sink);
       }
       for (const auto& [component, history] : announcement.channels) {
-        channels_.emplace(component, &history);
+        if (!announcement.is_running) channels_.emplace(component, &history);
         start_.stored_notes.insert(history.notes.begin(), history.notes.end());
       }
+      start_.joins_running_nodes = start_.joins_running_nodes || announcement.is_running;
+      if (announcement.is_running) {
+        for (const auto& [spout, input] : announcement.inputs) running_spouts_.insert(spout);
+      }
+      for (const auto& [key, note] : announcement.run_notes) start_.stored_notes[key] = note;
     }
   }
 
   Start decide() && {
     start_.new_notes.emplace(kRunKey, "started");
     compare_inputs();
+    find_finite_components();
+    if (start_.joins_running_nodes) {
+      judge_rejoining();
+      return std::move(start_);
+    }
     const auto started = [](const auto& channel) { return channel.second->started; };
     const auto finished = [](const auto& channel) { return channel.second->finished; };
     if (start_.verdict == Verdict::refuse || std::ranges::none_of(channels_, started)) {
@@ -63,10 +73,44 @@ class Judge {
       const auto stored = start_.stored_notes.find(key);
       if (stored == start_.stored_notes.end() || stored->second == note) continue;
       refuse(spout.where,
-             fmt::format("the stored run read other input than {} has now, or with other tasks",
+             fmt::format("{} read other input than {} has now, or with other tasks", earlier_run(),
                          in_quotes(spout.name)),
-             "give it the same input, or add --fresh to discard what is stored and start over");
+             fmt::format("give it the same input, or {} to discard what is stored and start over",
+                         fresh_start()));
     }
+  }
+
+  void find_finite_components() {
+    std::vector<bool> is_endless(graph_.components.size());
+    for (uint32_t index = 0; index < graph_.components.size(); ++index) {
+      is_endless[index] =
+          graph_.components[index].spec->role == Role::spout && !inputs_.contains(index);
+    }
+    spread(graph_, Direction::downstream, is_endless);
+    is_endless.flip();
+    start_.has_finite_input = std::move(is_endless);
+  }
+
+  // The running nodes have already judged what died with the last process: see costs_of_restart.
+  void judge_rejoining() {
+    if (start_.verdict == Verdict::refuse) return;
+    start_.verdict = Verdict::resume;
+    for (const auto& [index, history] : channels_) {
+      if (history->started) continue;
+      const topo::Component& channel = graph_.components[index];
+      const std::string problem =
+          fmt::format("the other nodes are running, and channel {} holds nothing of their run",
+                      in_quotes(channel.name));
+      if (start_.has_finite_input[index]) {
+        refuse(channel.where, problem, "stop them, and start all nodes with --fresh");
+      } else {
+        warn(channel.where, problem, "whatever it had taken from them is gone");
+      }
+    }
+    for (const auto& [spout, input] : inputs_) {
+      if (!running_spouts_.contains(spout)) check_rereading(spout);
+    }
+    for (const uint32_t sink : occupied_outputs_) check_output_is_ours(sink);
   }
 
   void check_lost_state(uint32_t index, const channel::History& history) {
@@ -102,14 +146,16 @@ class Judge {
       return;
     const topo::Component& component = graph_.components[spout];
     const std::string problem = fmt::format(
-        "the stored run was interrupted, and {} has no stored position, so it reads its input "
-        "again",
+        "{}, and {} has no stored position, so it reads its input again",
+        start_.joins_running_nodes ? "this node has restarted" : "the stored run was interrupted",
         in_quotes(component.name));
     if (reaches([](const auto& spec) { return spec.stateful; })) {
       refuse(component.where, problem + ", which without `state` would repeat results",
              "add --fresh to start over");
     } else {
-      warn(component.where, problem, "expect duplicates, or add --fresh to start over");
+      warn(component.where, problem,
+           start_.joins_running_nodes ? "expect duplicates"
+                                      : "expect duplicates, or add --fresh to start over");
     }
   }
 
@@ -118,11 +164,19 @@ class Judge {
   void check_output_is_ours(uint32_t sink) {
     const std::string key = output_key(sink);
     if (start_.stored_notes[key] == start_.new_notes[key]) return;
-    refuse(graph_.components[sink].where,
-           fmt::format("{} would append to a file that the stored run did not write, or wrote in "
-                       "another format",
-                       in_quotes(graph_.components[sink].name)),
-           "give it the same output or a new file, or add --fresh to start over and replace it");
+    refuse(
+        graph_.components[sink].where,
+        fmt::format("{} would append to a file that {} did not write, or wrote in another format",
+                    in_quotes(graph_.components[sink].name), earlier_run()),
+        fmt::format("give it the same output or a new file, or {} to start over and replace it",
+                    fresh_start()));
+  }
+
+  std::string_view earlier_run() const {
+    return start_.joins_running_nodes ? "the run under way" : "the stored run";
+  }
+  std::string_view fresh_start() const {
+    return start_.joins_running_nodes ? "start all nodes again with --fresh" : "add --fresh";
   }
 
   void warn(const Location& where, const std::string& problem, const std::string& remedy) {
@@ -137,7 +191,8 @@ class Judge {
   const topo::Graph& graph_;
   EdgesFrom edges_;
   std::map<uint32_t, std::string> inputs_;
-  std::map<uint32_t, const channel::History*> channels_;
+  std::set<uint32_t> running_spouts_;
+  std::map<uint32_t, const channel::History*> channels_;  // Of the nodes that are starting.
   std::vector<uint32_t> occupied_outputs_;
   bool is_bounded_ = true;
   Start start_;

@@ -20,6 +20,9 @@ inline constexpr std::string_view kStoppedCleanly = "stopped";
 
 struct Start {
   Verdict verdict = Verdict::begin;
+  bool joins_running_nodes = false;
+  /// By component: whether every spout upstream of it has a finite input.
+  std::vector<bool> has_finite_input{};
   /// The reason for a refusal, or warnings for a run that resumes.
   std::vector<topo::Diagnostic> remarks{};
   /// What earlier runs stored, and what this one's durable channels are to store.

@@ -71,6 +71,13 @@ class Tracker {
     }
   }
 
+  template <typename OnFailed>
+  void fail_all(OnFailed on_failed) {
+    for (Slot& slot : slots_) {
+      if (slot.is_open) on_failed(close(slot));
+    }
+  }
+
   size_t open_roots() const { return open_roots_; }
 
  private:

@@ -94,6 +94,15 @@ void Watermarks::note_silence() {
   }
 }
 
+// Without a time, since tuples that were lost with the receiver are yet to be replayed.
+void Watermarks::repeat_idleness(OutLane& lane) {
+  for (const auto& [id, gauge] : gauges_) {
+    if (!gauge.sent.is_idle || std::ranges::count(gauge.outputs, &lane) == 0) continue;
+    const WatermarkDetail mark{id, EventTime::min().time_since_epoch().count(), 1};
+    lane.put_marker(Marker::watermark, 0, std::as_bytes(std::span(&mark, 1)));
+  }
+}
+
 void Watermarks::on_marker(LaneId lane, Bytes detail) {
   if (detail.size() != sizeof(WatermarkDetail)) throw ProtocolError("a malformed watermark");
   const auto mark = load<WatermarkDetail>(detail.data());

@@ -28,6 +28,9 @@ class Watermarks {
   /// `is_busy`: its tasks' silence says nothing about their sources. Returns when to call it again.
   Instant end_turn(Instant now, bool is_busy);
 
+  /// For a lane whose receiver has forgotten all, and would wait for a source that is idle.
+  void repeat_idleness(OutLane& lane);
+
   void on_marker(LaneId lane, Bytes detail);
   void on_lane_ended(LaneId lane);
   /// The executor's own watermark, if it has risen since the last call.

@@ -127,6 +127,44 @@ class Wirer {
 
 Wiring wire(const topo::Graph& graph) { return Wirer(graph).run(); }
 
+std::vector<bool> executors_leading_to(const Wiring& wiring, uint32_t node) {
+  std::vector<bool> leads(wiring.executors.size());
+  std::vector<ExecutorId> open;
+  const auto reach = [&](ExecutorId id) {
+    if (!leads[id]) open.push_back(id);
+    leads[id] = true;
+  };
+  for (ExecutorId id = 0; id < wiring.executors.size(); ++id) {
+    if (wiring.executors[id].node == node) reach(id);
+  }
+  while (!open.empty()) {
+    const ExecutorId id = open.back();
+    open.pop_back();
+    for (const LaneId lane : wiring.executors[id].inputs) reach(wiring.lanes[lane].from);
+  }
+  return leads;
+}
+
+void spread(const topo::Graph& graph, Direction direction, std::vector<bool>& marked) {
+  std::vector<std::vector<uint32_t>> neighbours(marked.size());
+  for (const topo::Edge& edge : graph.edges) {
+    direction == Direction::downstream ? neighbours[edge.from].push_back(edge.to)
+                                       : neighbours[edge.to].push_back(edge.from);
+  }
+  std::vector<uint32_t> open;
+  for (uint32_t index = 0; index < marked.size(); ++index) {
+    if (marked[index]) open.push_back(index);
+  }
+  while (!open.empty()) {
+    const uint32_t index = open.back();
+    open.pop_back();
+    for (const uint32_t next : neighbours[index]) {
+      if (!marked[next]) open.push_back(next);
+      marked[next] = true;
+    }
+  }
+}
+
 EdgesFrom edges_from(const topo::Graph& graph) {
   EdgesFrom edges(graph.components.size());
   for (uint32_t edge = 0; edge < graph.edges.size(); ++edge) {

@@ -54,6 +54,9 @@ struct Wiring {
 
 Wiring wire(const topo::Graph& graph);
 
+/// By executor: whether it is on the node, or a tree that passes through it may go on to there.
+std::vector<bool> executors_leading_to(const Wiring& wiring, uint32_t node);
+
 inline bool holds_acked_tuples_in_memory(const topo::ComponentSpec& spec) {
   return !spec.durable && (spec.stateful || spec.role == topo::Role::channel);
 }
@@ -61,6 +64,10 @@ inline bool holds_acked_tuples_in_memory(const topo::ComponentSpec& spec) {
 /// Each component's outgoing edges, as positions in Graph::edges.
 using EdgesFrom = std::vector<std::vector<uint32_t>>;
 EdgesFrom edges_from(const topo::Graph& graph);
+
+enum class Direction : uint8_t { upstream, downstream };
+/// Marks each component that lies that way from one that is marked.
+void spread(const topo::Graph& graph, Direction direction, std::vector<bool>& marked);
 
 /// The components that tuples of `start` reach before any durable channel, those channels included.
 std::vector<uint32_t> reach_before_disk(const topo::Graph& graph, const EdgesFrom& edges,

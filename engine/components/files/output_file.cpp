@@ -70,11 +70,10 @@ bool OutputFile::try_open() {
   if (inherited) return true;
   offset_ = 0;
   if (setup_.resuming && !existed) {
-    log::warn(FatalError(setup_.where,
-                         fmt::format("{} is missing, so it will lack what the stored run wrote",
-                                     in_quotes(setup_.path)),
-                         "for the whole output, stop and add --fresh")
-                  .what());
+    log::warn(topo::describe(setup_.where,
+                             fmt::format("{} is missing, so it will lack what the stored run wrote",
+                                         in_quotes(setup_.path)),
+                             "for the whole output, stop and add --fresh"));
   }
   if (setup_.resuming) cut_torn_record(static_cast<uint64_t>(status.st_size));
   if (syncs_) directory_ = open_directory_of(setup_.path);
