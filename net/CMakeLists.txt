@@ -1,6 +1,12 @@
 millrace_library(reactor
-  SOURCES doorbell.cpp reactor_plain.cpp reactor_queue.cpp reactor_uring.cpp
+  SOURCES doorbell.cpp reactor_plain.cpp reactor_queue.cpp reactor_uring.cpp uring.cpp
   PUBLIC millrace_alloc
+  PRIVATE PkgConfig::uring)
+
+millrace_library(kernel
+  SOURCES kernel/batcher.cpp kernel/feed.cpp kernel/inlet.cpp kernel/sender.cpp kernel/socket.cpp
+          kernel/socket_ring.cpp
+  PUBLIC millrace_reactor
   PRIVATE PkgConfig::uring)
 
 millrace_library(link

@@ -1,11 +1,11 @@
 #include <fmt/core.h>
-#include <liburing.h>
 
 #include <algorithm>
 #include <system_error>
 
 #include "alloc/log.h"
 #include "net/reactor_queue.h"
+#include "net/uring.h"
 
 namespace millrace::net {
 namespace {
@@ -17,30 +17,6 @@ constexpr unsigned kRingEntries = 128;
 constexpr uint64_t kDoorbellTag = uint64_t{1} << 32U;
 constexpr uint64_t kCancelTag = kDoorbellTag + 1;
 constexpr Duration kCancelAgainAfter = std::chrono::milliseconds(10);
-
-// Completions raise a flag that poll() reads, and do not interrupt the core.
-constexpr unsigned kLinux519Flags = IORING_SETUP_COOP_TASKRUN | IORING_SETUP_TASKRUN_FLAG;
-constexpr unsigned kLinux61Flags =
-    kLinux519Flags | IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN;
-
-/// Returns 0 or an errno.
-int set_up(io_uring& ring) {
-  int result = 0;
-  for (const unsigned flags : {kLinux61Flags, kLinux519Flags, 0U}) {
-    result = io_uring_queue_init(kRingEntries, &ring, flags);
-    if (result != -EINVAL) break;
-  }
-  if (result < 0) return -result;
-  // Linux 5.11 brought timed waits, and the last of the operations used here.
-  if ((ring.features & IORING_FEAT_EXT_ARG) == 0) {
-    result = -ENOSYS;
-  } else {
-    result = io_uring_get_events(&ring);  // A filter may deny this call alone.
-  }
-  if (result >= 0) return 0;
-  io_uring_queue_exit(&ring);
-  return -result;
-}
 
 void confine_workers(io_uring& ring, const std::vector<unsigned>& cpus) {
   if (cpus.empty()) return;
@@ -86,28 +62,15 @@ void prepare(io_uring_sqe* entry, const Request& request) {
   }
 }
 
-/// Whether a failed io_uring_enter is cured by reaping and calling it again.
-bool is_transient(int result) {
-  return result >= 0 || result == -EINTR || result == -ETIME || result == -EAGAIN ||
-         result == -EBUSY;
-}
-
-void check(int result) {
-  if (!is_transient(result)) throw std::system_error(-result, std::generic_category(), "io_uring");
-}
-
 class UringReactor final : public QueuedReactor {
  public:
-  UringReactor(const io_uring& ring, Doorbell& doorbell) : ring_(ring), doorbell_(doorbell.fd()) {}
-  ~UringReactor() override {
-    cancel_all();
-    io_uring_queue_exit(&ring_);
-  }
+  UringReactor(Ring ring, Doorbell& doorbell) : ring_(std::move(ring)), doorbell_(doorbell.fd()) {}
+  ~UringReactor() override { cancel_all(); }
 
   size_t poll() override {
     if (!queued_.empty()) fill_ring();
-    if (io_uring_sq_ready(&ring_) != 0 || kernel_holds_completions()) {
-      check(io_uring_submit_and_get_events(&ring_));
+    if (io_uring_sq_ready(ring_.get()) != 0 || kernel_holds_completions(*ring_)) {
+      check_entry(io_uring_submit_and_get_events(ring_.get()));
     }
     reap();
     return has_finished() ? run_callbacks() : 0;
@@ -117,25 +80,20 @@ class UringReactor final : public QueuedReactor {
     fill_ring();
     watch_doorbell();
     const bool may_block = !rung_ && watching_doorbell_ && queued_.empty() && !has_finished();
-    check(may_block ? submit_and_wait(at_most) : io_uring_submit(&ring_));
+    check_entry(may_block ? submit_and_wait(at_most) : io_uring_submit(ring_.get()));
     reap();
     rung_ = false;
   }
 
  private:
-  bool kernel_holds_completions() const {
-    return (IO_URING_READ_ONCE(*ring_.sq.kflags) & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW)) !=
-           0;
-  }
-
   bool kernel_holds_requests() const {
     return watching_doorbell_ || std::ranges::any_of(requests_, &Request::in_kernel);
   }
 
   /// Null if the kernel takes no more until some have been reaped.
   io_uring_sqe* next_entry() {
-    if (io_uring_sq_space_left(&ring_) == 0) io_uring_submit(&ring_);
-    return io_uring_get_sqe(&ring_);
+    if (io_uring_sq_space_left(ring_.get()) == 0) io_uring_submit(ring_.get());
+    return io_uring_get_sqe(ring_.get());
   }
 
   void fill_ring() {
@@ -162,14 +120,14 @@ class UringReactor final : public QueuedReactor {
     const timespec wait = to_timeout(at_most);
     __kernel_timespec timeout{.tv_sec = wait.tv_sec, .tv_nsec = wait.tv_nsec};
     io_uring_cqe* first = nullptr;
-    return io_uring_submit_and_wait_timeout(&ring_, &first, 1, &timeout, nullptr);
+    return io_uring_submit_and_wait_timeout(ring_.get(), &first, 1, &timeout, nullptr);
   }
 
   void reap() {
     unsigned head = 0;
     unsigned count = 0;
     const io_uring_cqe* entry = nullptr;
-    io_uring_for_each_cqe(&ring_, head, entry) {
+    io_uring_for_each_cqe(ring_.get(), head, entry) {
       ++count;
       if (entry->user_data == kDoorbellTag) {
         watching_doorbell_ = false;
@@ -178,7 +136,7 @@ class UringReactor final : public QueuedReactor {
         conclude(static_cast<Slot>(entry->user_data), entry->res);
       }
     }
-    io_uring_cq_advance(&ring_, count);
+    io_uring_cq_advance(ring_.get(), count);
   }
 
   void conclude(Slot slot, int result) {
@@ -209,14 +167,14 @@ class UringReactor final : public QueuedReactor {
       for (Slot slot = 0; slot < requests_.size(); ++slot) {
         if (requests_[slot].in_kernel) cancel(slot);
       }
-      io_uring_submit_and_get_events(&ring_);
+      io_uring_submit_and_get_events(ring_.get());
       reap();
       if (kernel_holds_requests() && !is_transient(submit_and_wait(kCancelAgainAfter))) return;
       reap();
     }
   }
 
-  io_uring ring_;
+  Ring ring_;
   int doorbell_;
   uint64_t rings_ = 0;
   bool watching_doorbell_ = false;
@@ -227,19 +185,16 @@ class UringReactor final : public QueuedReactor {
 
 std::unique_ptr<Reactor> make_reactor(Doorbell& doorbell,
                                       const std::vector<unsigned>& worker_cpus) {
-  io_uring ring{};
-  if (const int error = set_up(ring); error != 0) {
-    log::warn_once(
-        "io_uring",
-        fmt::format("io_uring is unavailable ({}), so disk I/O uses plain calls that stall the "
-                    "core; allow io_uring_setup, io_uring_enter and io_uring_register in the "
-                    "seccomp profile (Docker's default denies them), set the sysctl "
-                    "kernel.io_uring_disabled to 0, raise `ulimit -l`, and use Linux 5.11 or later",
-                    std::generic_category().message(error)));
+  auto [ring, error] = open_ring(kRingEntries);
+  if (!ring) {
+    log::warn_once("io_uring",
+                   fmt::format("io_uring is unavailable ({}), so disk I/O uses plain calls that "
+                               "stall the core; {}, and use Linux 5.11 or later",
+                               std::generic_category().message(error), kRingRemedy));
     return make_plain_reactor(doorbell);
   }
-  confine_workers(ring, worker_cpus);
-  return std::make_unique<UringReactor>(ring, doorbell);
+  confine_workers(*ring, worker_cpus);
+  return std::make_unique<UringReactor>(std::move(ring), doorbell);
 }
 
 }  // namespace millrace::net

@@ -3,9 +3,6 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -16,6 +13,8 @@
 #include <fstream>
 #include <optional>
 #include <thread>
+
+#include "tests/net/denied_call.h"
 
 namespace millrace::net {
 namespace {
@@ -254,19 +253,6 @@ TEST(UringReactor, KeepsItsWorkersOnTheGivenCpus) {
     }
   }).join();
   EXPECT_THAT(masks, ::testing::ElementsAre("Cpus_allowed_list:\t" + std::to_string(cpu)));
-}
-
-/// Makes one system call of this process fail, as a container's profile does.
-void deny(unsigned call, unsigned error) {
-  std::array<sock_filter, 4> filter{{
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-  }};
-  const sock_fprog program{.len = filter.size(), .filter = filter.data()};
-  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) _exit(2);
-  if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0) _exit(2);
 }
 
 [[noreturn]] void write_without(unsigned denied_call, unsigned error) {
