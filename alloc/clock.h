@@ -11,4 +11,6 @@ using Duration = std::chrono::nanoseconds;
 
 inline constexpr Instant kNever = Instant::max();
 
+constexpr double seconds_of(Duration time) { return std::chrono::duration<double>(time).count(); }
+
 }  // namespace millrace

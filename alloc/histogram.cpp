@@ -28,4 +28,13 @@ Duration Histogram::quantile(double fraction) const {
   return max_;
 }
 
+std::vector<Histogram::Bucket> Histogram::buckets() const {
+  std::vector<Bucket> used;
+  for (size_t bucket = 0; bucket < counts_.size(); ++bucket) {
+    if (counts_[bucket] > 0) used.push_back({upper_end(bucket), counts_[bucket]});
+  }
+  if (!used.empty()) used.back().latency = max_;
+  return used;
+}
+
 }  // namespace millrace

@@ -27,6 +27,13 @@ class Histogram {
   /// The upper end of the bucket that holds the quantile, so it never understates.
   Duration quantile(double fraction) const;
 
+  struct Bucket {
+    Duration latency;
+    uint64_t count;
+  };
+  /// Those that are not empty. Recording them all gives this histogram again.
+  std::vector<Bucket> buckets() const;
+
  private:
   static constexpr unsigned kPrecisionBits = 7;
   static constexpr uint64_t kMaxNanoseconds = uint64_t{1} << 47U;  // 39 hours

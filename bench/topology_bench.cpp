@@ -60,7 +60,7 @@ void run(benchmark::State& state, Guarantee guarantee, Sink sink) {
     if (summary.components.at(1).executed != kTuples || summary.components.at(0).acked != acks) {
       state.SkipWithError("tuples or acks were lost");
     }
-    state.SetIterationTime(std::chrono::duration<double>(summary.elapsed).count());
+    state.SetIterationTime(seconds_of(summary.elapsed));
   }
   state.SetItemsProcessed(state.iterations() * static_cast<int64_t>(kTuples));
 }

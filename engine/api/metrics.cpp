@@ -55,7 +55,7 @@ MetricPoints Metrics::collect() {
 void LoggingMetricsConsumer::consume(const MetricsBatch& batch) {
   std::string line = fmt::format("metrics {}[{}", batch.component, batch.tasks.first);
   if (batch.tasks.count > 1) line += fmt::format("-{}", batch.tasks.end() - 1);
-  line += fmt::format("] over {:.3f}s:", std::chrono::duration<double>(batch.interval).count());
+  line += fmt::format("] over {:.3f}s:", seconds_of(batch.interval));
   for (const MetricPoint& point : batch.points) {
     // A multi-count's keys are users' data, and may hold anything.
     const bool is_plain = std::ranges::all_of(

@@ -12,8 +12,6 @@ namespace {
 constexpr Duration kRedrawInterval = std::chrono::milliseconds(250);
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 
-double seconds_of(Duration time) { return std::chrono::duration<double>(time).count(); }
-
 // A line that wraps cannot be rewritten.
 size_t columns() {
   winsize size{};

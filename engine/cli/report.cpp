@@ -18,8 +18,6 @@ double per_second(uint64_t count, double seconds) {
   return seconds > 0 ? std::round(static_cast<double>(count) / seconds) : 0;
 }
 
-double seconds_of(Duration time) { return std::chrono::duration<double>(time).count(); }
-
 Json mean_microseconds(Duration sum, uint64_t count) {
   return count == 0 ? Json() : Json(seconds_of(sum) * 1e6 / static_cast<double>(count));
 }

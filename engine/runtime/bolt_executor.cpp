@@ -69,8 +69,7 @@ void BoltExecutor::prepare() {
 void BoltExecutor::send_tick(BoltTask& task) {
   if (tick_payload_.empty()) {
     tick_stream_ = {inputs().size(), "__system", "__tick", {"rate_secs"}};
-    append_payload({std::chrono::duration<double>(component().settings.tick).count()},
-                   tick_payload_);
+    append_payload({seconds_of(component().settings.tick)}, tick_payload_);
   }
   // A copy, since the core's own changes with any untracked emit.
   const Lineage lineage = site().untracked_lineage(site().now);

@@ -154,7 +154,7 @@ void Chair::mind_stop(Instant now) {
     board_.fail({topo::describe(
         {site_.graph.file},
         fmt::format("tuples were still on their way {:g} s after the request to stop",
-                    std::chrono::duration<double>(timeout).count()),
+                    seconds_of(timeout)),
         "free the sink that holds them up, or raise `stop_timeout` under `config`")});
   }
 }
