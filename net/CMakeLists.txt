@@ -23,6 +23,11 @@ millrace_library(dpdk
   PUBLIC millrace_ip millrace_link
   PRIVATE dpdk PkgConfig::xxhash)
 
+millrace_library(kernel_link
+  SOURCES kernel/directory.cpp kernel/network.cpp kernel/port.cpp
+  PUBLIC millrace_kernel millrace_link
+  PRIVATE PkgConfig::uring)
+
 millrace_library(net
   SOURCES network.cpp
-  PUBLIC millrace_dpdk)
+  PUBLIC millrace_dpdk millrace_kernel_link)

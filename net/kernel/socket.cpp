@@ -19,6 +19,13 @@ void set_option(int socket, int level, int name, int value) {
   checked(setsockopt(socket, level, name, &value, sizeof(value)), "setting a UDP socket's option");
 }
 
+int option_of(int socket, int level, int name) {
+  int value = 0;
+  socklen_t bytes = sizeof(value);
+  checked(getsockopt(socket, level, name, &value, &bytes), "reading a UDP socket's option");
+  return value;
+}
+
 // SO_RXQ_OVFL would tell of a drop only with a later datagram, which may never come.
 uint32_t drops_of(int socket) {
   std::array<uint32_t, SK_MEMINFO_VARS> figures{};

@@ -13,6 +13,7 @@ inline constexpr size_t kOversizeBytes = 65536;
 int checked(int result, const char* what);
 
 void set_option(int socket, int level, int name, int value);
+int option_of(int socket, int level, int name);
 
 /// How many datagrams the kernel has dropped for this socket. It wraps round.
 uint32_t drops_of(int socket);

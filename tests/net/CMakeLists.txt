@@ -1,5 +1,5 @@
 millrace_test(reactor SOURCES reactor_test.cpp LIBS millrace_reactor)
-millrace_test(kernel_feed SOURCES kernel_feed_test.cpp LIBS millrace_kernel)
+millrace_test(kernel SOURCES kernel_feed_test.cpp kernel_link_test.cpp LIBS millrace_kernel_link)
 millrace_test(dpdk SOURCES dpdk_test.cpp LIBS millrace_net)
 millrace_test(link SOURCES link_test.cpp packet_test.cpp LIBS millrace_net)
 millrace_fuzzer(link SOURCES link_fuzz.cpp LIBS millrace_net)
