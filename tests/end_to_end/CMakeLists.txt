@@ -1,4 +1,4 @@
-add_library(sandbox STATIC sandbox.cpp)
+add_library(sandbox STATIC namespaces.cpp sandbox.cpp)
 target_link_libraries(sandbox PUBLIC millrace_alloc GTest::gtest)
 target_compile_definitions(sandbox PRIVATE MILLRACE_PROGRAM="$<TARGET_FILE:millrace>"
                                            MILLRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
