@@ -30,6 +30,8 @@ struct NodeAddress {
   std::string name;
   uint32_t ipv4 = 0;       // Host byte order. Nodes joined by memif may leave both 0.
   uint16_t base_port = 0;  // Core N has the UDP port base_port + N.
+  /// Whether it has Transport::udp, and so can be sent several packets as one.
+  bool is_behind_kernel = false;
 };
 
 struct CoreNeeds {

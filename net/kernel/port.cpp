@@ -2,19 +2,17 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <system_error>
 
 #include "alloc/log.h"
-#include "net/kernel/batcher.h"
 #include "net/kernel/inlet.h"
+#include "net/kernel/send_batch.h"
 #include "net/kernel/socket.h"
 
 namespace millrace::net::kernel {
 namespace {
 
-constexpr size_t kBatchPackets = Batcher::kMaxMessages;
-static_assert(kBatchPackets <= LendingPool::kMaxLoans);
+static_assert(SendBatch::kMaxPackets <= LendingPool::kMaxLoans);
 
 PoolShape shape_for(const CoreNeeds& needs, size_t frame_capacity, uint32_t frame_count) {
   PoolShape shape = needs.local_pool;
@@ -38,15 +36,8 @@ class KernelPort final : public PacketPort {
         directory_(directory),
         pools_(pools),
         inlet_(make_inlet(socket, pools.receive, method)),
-        batcher_(socket, method) {
-    for (size_t index = 0; index < kBatchPackets; ++index) {
-      msghdr& message = messages_[index].msg_hdr;
-      message.msg_name = &packets_[index].address;
-      message.msg_namelen = sizeof(sockaddr_in);
-      message.msg_iov = &packets_[index].bytes;
-      message.msg_iovlen = 1;
-    }
-  }
+        batcher_(socket, method),
+        can_segment_(can_segment(socket)) {}
   ~KernelPort() override { end_batch(); }
 
   FramePool& pool() override { return pools_.send; }
@@ -54,14 +45,17 @@ class KernelPort final : public PacketPort {
   FramePool& reserve() override { return pools_.reserve; }
 
   void transmit(CoreAddress to, Frame& frame) override {
-    packets_[queued_++] = {.address = directory_.address_of(to),
-                           .bytes = {frame.data - kLinkHeaderBytes, kLinkHeaderBytes + frame.size},
-                           .node = to.node};
-    if (!borrow(frame) || queued_ == kBatchPackets) send_batch();
+    // Over veth a train arrives as one packet, which only a kernel can take apart. A resend goes
+    // alone, and so gets through even where trains do not.
+    const bool may_couple =
+        can_segment_ && frame.pool == &pools_.send && directory_.is_behind_kernel(to.node);
+    batch_.add(directory_.address_of(to),
+               {frame.data - kLinkHeaderBytes, kLinkHeaderBytes + frame.size}, may_couple);
+    if (!borrow(frame) || batch_.is_full()) send_batch();
   }
 
   void flush(Instant /*now*/) override {
-    if (queued_ > 0) send_batch();
+    if (!batch_.messages().empty()) send_batch();
   }
 
   size_t receive(Instant /*now*/, PacketSink& sink) override {
@@ -90,12 +84,6 @@ class KernelPort final : public PacketPort {
   }
 
  private:
-  struct Packet {
-    sockaddr_in address{};
-    iovec bytes{};
-    uint16_t node = 0;
-  };
-
   /// Whether the frame's bytes will now last until the batch has left.
   bool borrow(Frame& frame) {
     if (frame.pool != &pools_.send && frame.pool != &pools_.reserve) return false;
@@ -105,34 +93,38 @@ class KernelPort final : public PacketPort {
 
   // What the kernel refuses is lost as it might be on the wire: the link resends, and slows down.
   void send_batch() {
-    for (size_t next = 0; next < queued_;) {
-      const Batcher::Outcome outcome =
-          batcher_.send(std::span(messages_).subspan(next, queued_ - next));
-      next += outcome.moved;
+    for (std::span<mmsghdr> rest = batch_.messages(); !rest.empty();) {
+      const Batcher::Outcome outcome = batcher_.send(rest);
+      rest = rest.subspan(outcome.moved);
       if (outcome.error == 0 || outcome.error == EINTR) continue;
       if (is_shortage(outcome.error)) {
-        unsent_ += queued_ - next;
+        for (const mmsghdr& message : rest) unsent_ += message.msg_hdr.msg_iovlen;
         break;
       }
-      ++unsent_;
-      explain(outcome.error, packets_[next++]);
+      on_refusal(outcome.error, rest.front().msg_hdr);
+      rest = rest.subspan(1);
     }
     end_batch();
   }
 
   void end_batch() {
-    queued_ = 0;
+    batch_.clear();
     pools_.send.end_loans();
     pools_.reserve.end_loans();
   }
 
-  void explain(int error, const Packet& packet) {
+  void on_refusal(int error, const msghdr& message) {
+    unsent_ += message.msg_iovlen;
+    // The route has IPsec or, on older kernels, a device that cannot compute checksums.
+    if (message.msg_iovlen > 1 && (error == EIO || error == EINVAL)) {
+      can_segment_ = false;
+      return;
+    }
     if (std::exchange(explained_error_, error) == error) return;
+    const auto& to = *static_cast<const sockaddr_in*>(message.msg_name);
     const std::string cause = std::generic_category().message(error);
-    log::warn_once("UDP send: " + cause,
-                   fmt::format("the kernel refuses packets for node '{}' at {} ({}); {}",
-                               directory_.name_of(packet.node), host_text(packet.address), cause,
-                               remedy_for(error)));
+    log::warn_once("UDP send: " + cause, fmt::format("the kernel refuses packets for {} ({}); {}",
+                                                     host_text(to), cause, remedy_for(error)));
   }
 
   int socket_;
@@ -140,9 +132,8 @@ class KernelPort final : public PacketPort {
   PortPools& pools_;
   std::unique_ptr<Inlet> inlet_;
   Batcher batcher_;
-  std::array<Packet, kBatchPackets> packets_{};
-  std::array<mmsghdr, kBatchPackets> messages_{};
-  size_t queued_ = 0;
+  SendBatch batch_;
+  bool can_segment_;
   uint64_t strays_ = 0;
   uint64_t unsent_ = 0;
   int explained_error_ = 0;

@@ -14,7 +14,6 @@ namespace kernel {
 namespace {
 
 constexpr size_t kStagingBytes = 4 * kOversizeBytes;
-constexpr size_t kMaxIpv4PayloadBytes = 65535 - 20 - 8;
 constexpr size_t kMaxIpv6PayloadBytes = 65535 - 8;
 /// An error may be an ICMP message's, about an earlier datagram. One that keeps coming is not.
 constexpr unsigned kAttempts = 3;

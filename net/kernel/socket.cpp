@@ -2,6 +2,7 @@
 
 #include <linux/filter.h>
 #include <linux/sock_diag.h>
+#include <netinet/udp.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -24,6 +25,11 @@ int option_of(int socket, int level, int name) {
   socklen_t bytes = sizeof(value);
   checked(getsockopt(socket, level, name, &value, &bytes), "reading a UDP socket's option");
   return value;
+}
+
+bool can_segment(int socket) {
+  const int only_on_request = 0;
+  return setsockopt(socket, SOL_UDP, UDP_SEGMENT, &only_on_request, sizeof(only_on_request)) == 0;
 }
 
 // SO_RXQ_OVFL would tell of a drop only with a later datagram, which may never come.

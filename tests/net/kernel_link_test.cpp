@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+#include <netinet/udp.h>
 
 #include <deque>
 #include <thread>
@@ -13,6 +14,7 @@ namespace millrace::net::kernel {
 namespace {
 
 using namespace std::chrono_literals;
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 /// A lost wake-up sleeps for this long, and so fails the test.
@@ -25,8 +27,8 @@ uint32_t own_ipv4() { return 0x7f400000 + static_cast<uint32_t>(getpid()); }
 /// Nodes on one address, with no port between them to spare.
 NetworkSettings settings_for(uint16_t self, uint16_t cores = 1) {
   NetworkSettings settings;
-  settings.nodes = {{"a", own_ipv4(), kBasePort},
-                    {"b", own_ipv4(), static_cast<uint16_t>(kBasePort + cores)}};
+  settings.nodes = {{"a", own_ipv4(), kBasePort, true},
+                    {"b", own_ipv4(), static_cast<uint16_t>(kBasePort + cores), true}};
   settings.self = self;
   settings.transport = Transport::udp;
   settings.incarnation = self + 1U;
@@ -145,6 +147,24 @@ class KernelPort : public ::testing::TestWithParam<Method>, protected PacketSink
     ASSERT_LT(Clock::now(), deadline) << "the core was not woken";
   }
 
+  /// Returns the sizes in which a peer that takes trains whole receives packets of these sizes.
+  std::vector<size_t> sizes_on_arrival(const std::vector<size_t>& sizes, FramePool& pool) {
+    set_option(peer_.get(), SOL_UDP, UDP_GRO, 1);
+    size_t bytes_left = 0;
+    for (const size_t size : sizes) {
+      const FramePtr frame(pool.acquire());
+      frame->size = static_cast<uint32_t>(size - kLinkHeaderBytes);
+      port_->transmit({1, 0}, *frame);
+      bytes_left += size;
+    }
+    port_->flush({});
+    std::vector<size_t> found;
+    for (; bytes_left > 0; bytes_left -= found.back()) {
+      found.push_back(static_cast<size_t>(recv(peer_.get(), nullptr, 0, MSG_TRUNC)));
+    }
+    return found;
+  }
+
   LinkCounters discards() const {
     LinkCounters counters;
     port_->add_discards(counters);
@@ -178,7 +198,7 @@ TEST_P(KernelPort, CountsStrangersAndOversizedPacketsAsStrays) {
   send_from(peer_, largest + 'x');
   send_from(peer_, largest);
   await(1);
-  EXPECT_THAT(arrived_, ::testing::ElementsAre(largest));
+  EXPECT_THAT(arrived_, ElementsAre(largest));
   EXPECT_EQ(discards().strays, 3);
 }
 
@@ -200,6 +220,30 @@ TEST_P(KernelPort, SendsFramesThatWereReleasedBeforeTheFlush) {
   FrameQueue all;
   while (Frame* const frame = port_->reserve().acquire()) all.push(frame);
   EXPECT_EQ(all.size(), kReserveFrames + LendingPool::kMaxLoans);
+}
+
+TEST_P(KernelPort, CouplesNewFramesOfOneSizeAndOneSmallerAfterThem) {
+  EXPECT_THAT(sizes_on_arrival({100, 100, 100, 90, 90, 200, 300, 100}, port_->pool()),
+              ElementsAre(390, 90, 200, 400));
+  EXPECT_THAT(sizes_on_arrival(std::vector<size_t>(50, 1400), port_->pool()),
+              ElementsAre(46 * 1400, 4 * 1400));
+  EXPECT_THAT(sizes_on_arrival({100, 100}, port_->reserve()), ElementsAre(100, 100));
+}
+
+TEST_P(KernelPort, NeverCouplesFramesForADpdkPeer) {
+  settings_.nodes[1].is_behind_kernel = false;
+  directory_ = Directory(settings_);
+  EXPECT_THAT(sizes_on_arrival({100, 100}, port_->pool()), ElementsAre(100, 100));
+}
+
+TEST_P(KernelPort, StopsCouplingFramesOnceTheKernelRefusesATrain) {
+  set_option(socket_.get(), SOL_SOCKET, SO_NO_CHECK, 1);  // A train needs checksums.
+  for (int packet = 0; packet < 2; ++packet) {
+    port_->transmit({1, 0}, *FramePtr(port_->pool().acquire()));
+  }
+  port_->flush({});
+  ASSERT_EQ(discards().overflows, 2);
+  EXPECT_THAT(sizes_on_arrival({100, 100}, port_->pool()), ElementsAre(100, 100));
 }
 
 TEST_P(KernelPort, CountsWhatAFullSocketDrops) {
