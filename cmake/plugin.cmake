@@ -14,7 +14,7 @@ endfunction()
 
 # Gives a program every function that the API's headers declare, used by it or not, and exports them.
 function(millrace_export_api program)
-  set(libraries millrace_api millrace_topo millrace_reactor millrace_alloc)
+  set(libraries millrace_api millrace_topo millrace_kernel millrace_reactor millrace_alloc)
   target_link_libraries(${program} PRIVATE ${libraries})
   list(JOIN libraries "," whole)
   set_target_properties(${program} PROPERTIES ENABLE_EXPORTS ON

@@ -7,6 +7,7 @@
 #include "engine/api/config.h"
 #include "engine/api/error.h"
 #include "engine/api/extensions.h"
+#include "engine/api/feeds.h"
 #include "engine/api/grouping.h"
 #include "engine/api/local_cluster.h"
 #include "engine/api/metrics.h"

@@ -25,9 +25,16 @@ target_link_libraries(millrace_components PRIVATE PkgConfig::luajit PkgConfig::p
 
 target_sources(millrace_components PRIVATE
   generate/expression.cpp generate/generate.cpp generate/generators.cpp
-  sockets/acceptor.cpp sockets/connections.cpp sockets/datagram_socket.cpp
+  sockets/acceptor.cpp sockets/connections.cpp
   sockets/line_splitter.cpp sockets/outbox.cpp sockets/shared_port.cpp sockets/socket_address.cpp
-  sockets/tcp.cpp sockets/udp.cpp)
+  sockets/tcp.cpp)
+
+target_sources(millrace_components PRIVATE
+  packets/arbiter.cpp packets/capture_parser.cpp packets/capture_reader.cpp packets/endpoint.cpp
+  packets/feed_output.cpp packets/layout.cpp packets/link_layers.cpp packets/pack.cpp
+  packets/pcap.cpp packets/udp_sink.cpp packets/udp_sockets.cpp packets/udp_spout.cpp
+  packets/unpack.cpp packets/unpacker.cpp packets/wire_field.cpp packets/wire_field_parser.cpp)
+target_link_libraries(millrace_components PRIVATE millrace_kernel PkgConfig::pcap)
 
 target_sources(millrace_components PRIVATE
   windows/compute.cpp windows/count_windows.cpp windows/dedupe.cpp windows/join.cpp

@@ -5,7 +5,6 @@
 namespace millrace::components {
 namespace {
 
-constexpr StreamId kErrorStream{1};
 constexpr size_t kMaxErrorBytes = 1024;
 
 bool can_be_emitted(Values values) try {
@@ -34,6 +33,10 @@ bool check_same_fields(const Options& options, std::span<const StreamSpec> input
   return true;
 }
 
+Fields kept_fields(const Options& options) {
+  return options.has("keep") ? options.list("keep") : Fields();
+}
+
 void BadRecords::divert(const Tuple& input, std::string_view error, Collector& out) {
   error = error.substr(0, kMaxErrorBytes);
   record_.clear();
@@ -43,7 +46,7 @@ void BadRecords::divert(const Tuple& input, std::string_view error, Collector& o
   }
   // An input at the limit of size or nesting does not fit inside a map.
   const Value record = Value::map(record_);
-  out.emit(input, {error, can_be_emitted({error, record}) ? record : Value()}, {kErrorStream});
+  out.emit(input, {error, can_be_emitted({error, record}) ? record : Value()}, {errors_});
   count_->add();
   out.report_error(fmt::format("bad record: {}", error));
 }

@@ -16,9 +16,15 @@ StreamSpec bolt_error_stream();
 bool check_same_fields(const Options& options, std::span<const StreamSpec> inputs,
                        Diagnostics& found);
 
+/// Those of the option `keep`.
+Fields kept_fields(const Options& options);
+
 /// Where a bolt puts the inputs that it can make nothing of.
 class BadRecords {
  public:
+  /// `errors` comes second among the streams of any bolt but a sink.
+  explicit BadRecords(StreamId errors = StreamId{1}) : errors_(errors) {}
+
   void prepare(TaskContext& context) {
     count_ = &context.metrics().add<CountMetric>("bad_records");
   }
@@ -26,6 +32,7 @@ class BadRecords {
   void divert(const Tuple& input, std::string_view error, Collector& out);
 
  private:
+  StreamId errors_;
   CountMetric* count_ = nullptr;
   std::vector<Value> record_;
 };

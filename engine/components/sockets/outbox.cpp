@@ -1,8 +1,5 @@
 #include "engine/components/sockets/outbox.h"
 
-#include <algorithm>
-#include <array>
-
 namespace millrace::components {
 namespace {
 
@@ -15,38 +12,40 @@ void Outbox::open(TaskContext& context) {
   is_tracked_ = context.is_tracked();
 }
 
-void Outbox::emit(std::string_view text, std::string_view peer, SpoutCollector& out) {
-  Message message;
-  if (is_tracked_) message.id = keep(text, shape_.has_peer ? peer : "");
-  send(text, peer, message, out);
-}
-
-void Outbox::replay(SpoutCollector& out) {
-  while (pending_.has_replay() && out.has_room()) {
-    const MessageId id = pending_.take_replay();
-    const std::string_view copy = pending_[id].text;
-    const size_t peer_bytes = static_cast<uint8_t>(copy.front());
-    send(copy.substr(1 + peer_bytes), copy.substr(1, peer_bytes),
-         {.id = id, .due = pending_[id].due}, out);
+void Outbox::emit(Values values, Message message, SpoutCollector& out) {
+  const uint64_t position = emitted_++;
+  if (!is_tracked_) {
+    out.emit(values, message);
+    return;
   }
-}
-
-MessageId Outbox::keep(std::string_view text, std::string_view peer) {
-  const size_t bytes = 1 + peer.size() + text.size();
+  const size_t bytes = payload_size(values);
   if (filling_.capacity() - filled_ < bytes) {
     filling_ = pool_.take(round_up(bytes, kBlockBytes));
     filled_ = 0;
   }
   char* const copy = filling_.data() + std::exchange(filled_, filled_ + bytes);
-  *copy = static_cast<char>(peer.size());
-  std::ranges::copy(text, std::ranges::copy(peer, copy + 1).out);
-  return pending_.add({.text = {copy, bytes}, .buffer = filling_, .due = context_->now()});
+  message.id = pending_.add({.text = {copy, bytes},
+                             .buffer = filling_,
+                             .position = position,
+                             .due = message.due.value_or(context_->now()),
+                             .stream = message.route.stream});
+  out.emit(values, message);
+  encode_payload(values, reinterpret_cast<std::byte*>(copy));
 }
 
-void Outbox::send(std::string_view text, std::string_view peer, const Message& message,
-                  SpoutCollector& out) const {
-  const std::array<Value, 2> values{shape_.is_binary ? Value(as_bytes(text)) : Value(text), peer};
-  out.emit(std::span<const Value>(values.data(), shape_.has_peer ? 2 : 1), message);
+void Outbox::replay(SpoutCollector& out) {
+  while (pending_.has_replay() && out.has_room()) {
+    const MessageId id = pending_.take_replay();
+    const PendingLines::Entry& kept = pending_[id];
+    decode_payload(as_bytes(kept.text), replayed_);
+    out.emit(replayed_, {.id = id, .due = kept.due, .route = {kept.stream}});
+  }
+}
+
+uint64_t Outbox::position(PositionOf which) const {
+  const bool is_settled = which == PositionOf::settled;
+  return (is_settled ? pending_.oldest_position() : pending_.oldest_failed_position())
+      .value_or(emitted_);
 }
 
 }  // namespace millrace::components

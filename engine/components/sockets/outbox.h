@@ -1,6 +1,7 @@
 #pragma once
 
-#include <string_view>
+#include <optional>
+#include <vector>
 
 #include "engine/api/spout.h"
 #include "engine/components/files/buffer_pool.h"
@@ -8,42 +9,35 @@
 
 namespace millrace::components {
 
-/// Emits what came from a socket, and keeps a copy until it is acked, since it cannot be read
-/// again. Copies are packed, so that a short line holds no whole read buffer.
+/// Emits tuples, and keeps a copy of each until it is acked, for input that cannot be read again.
+/// Copies are packed, so that a short line holds no whole read buffer.
 class Outbox {
  public:
-  struct Shape {
-    bool has_peer = false;
-    bool is_binary = false;
-  };
-
-  explicit Outbox(Shape shape) : shape_(shape) {}
-
   void open(TaskContext& context);
   /// While it is, the spout should take no more input.
   bool is_full() const { return pool_.bytes_in_use() >= kMaxHeldBytes && !pending_.empty(); }
 
-  /// `peer` is ignored unless the shape has one.
-  void emit(std::string_view text, std::string_view peer, SpoutCollector& out);
+  /// It gives the message its id.
+  void emit(Values values, Message message, SpoutCollector& out);
   /// Emits what has failed, while there is room.
   void replay(SpoutCollector& out);
   void ack(MessageId id) { pending_.ack(id); }
   void fail(MessageId id) { pending_.fail(id); }
 
+  /// How many tuples lie before that position.
+  uint64_t position(PositionOf which) const;
+
  private:
   static constexpr size_t kMaxHeldBytes = 16 * kMiB;
 
-  MessageId keep(std::string_view text, std::string_view peer);
-  void send(std::string_view text, std::string_view peer, const Message& message,
-            SpoutCollector& out) const;
-
-  Shape shape_;
   TaskContext* context_ = nullptr;
   bool is_tracked_ = false;
+  uint64_t emitted_ = 0;
   BufferPool pool_;
   BufferPool::Buffer filling_;
   size_t filled_ = 0;
-  PendingLines pending_;  // Each text is the peer's length in a byte, the peer, and the line.
+  PendingLines pending_;  // Each text is a tuple's payload.
+  std::vector<Value> replayed_;
 };
 
 }  // namespace millrace::components

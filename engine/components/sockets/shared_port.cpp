@@ -17,7 +17,9 @@ void require(bool has_succeeded) {
 
 std::string_view protocol_of(int type) { return type == SOCK_STREAM ? "TCP" : "UDP"; }
 
-std::string remedy_for(int error) {
+}  // namespace
+
+std::string remedy_for_binding(int error) {
   switch (error) {
     case EADDRINUSE:
       return "stop what has the port, or choose another";
@@ -32,7 +34,7 @@ std::string remedy_for(int error) {
   }
 }
 
-OptionSpec address_option() {
+OptionSpec listening_address_option() {
   return {.name = "address",
           .help =
               "Where to listen: `HOST:PORT`, or a port alone for loopback. The host is "
@@ -48,28 +50,15 @@ OptionSpec peer_option() {
           .fallback = "false"};
 }
 
-void check_address(const Options& options, std::span<const StreamSpec> /*inputs*/,
-                   Diagnostics& found) {
-  const std::string subject = "the address " + in_quotes(options.text("address"));
-  const auto parsed = SocketAddress::parse(options.text("address"));
-  if (const auto* const error = std::get_if<SocketAddress::Error>(&parsed)) {
-    found.error(options.where("address"), subject + " " + error->problem, error->remedy);
-  } else if (std::get<SocketAddress>(parsed).is_multicast()) {
-    found.error(options.where("address"), subject + " is a multicast group",
-                "write an address of this machine");
-  }
-}
-
-}  // namespace
-
-ComponentSpec listening_spout(ComponentSpec spec) {
-  spec.role = Role::spout;
-  spec.options.insert(spec.options.begin(), address_option());
-  spec.options.push_back(peer_option());
-  spec.check = check_address;
-  spec.load = 0.3;
-  spec.needs_one_node = true;
-  return spec;
+std::optional<SocketAddress> read_address(std::string_view text, const Options& options,
+                                          std::string_view key, Diagnostics& found) {
+  const auto parsed = SocketAddress::parse(text);
+  const auto* const error = std::get_if<SocketAddress::Error>(&parsed);
+  if (error == nullptr) return std::get<SocketAddress>(parsed);
+  found.error(options.where(key),
+              fmt::format("the address {} {}", in_quotes(options.text(key)), error->problem),
+              error->remedy);
+  return std::nullopt;
 }
 
 StreamSpec stream_with_peer(const std::string& first, const Options& options) {
@@ -82,12 +71,7 @@ void set_socket_option(const FileDescriptor& socket, int level, int name, int va
   require(setsockopt(socket.get(), level, name, &value, sizeof(value)) == 0);
 }
 
-SharedPort::SharedPort(int type, const Options& options)
-    : type_(type),
-      wanted_(std::get<SocketAddress>(SocketAddress::parse(options.text("address")))),
-      where_(options.where("address")) {}
-
-SharedPort::Socket SharedPort::open(TaskContext& context) {
+SharedPort::Socket SharedPort::open(TaskContext& context, const std::string& gauge) {
   const std::scoped_lock lock(mutex_);
   Socket socket{.fd = {}, .address = held_.lock()};
   try {
@@ -106,7 +90,7 @@ SharedPort::Socket SharedPort::open(TaskContext& context) {
   } catch (const std::system_error& error) {
     refuse(error.code().value());
   }
-  context.metrics().add<GaugeMetric>("port").set(socket.address->port());
+  context.metrics().add<GaugeMetric>(gauge).set(socket.address->port());
   return socket;
 }
 
@@ -128,7 +112,7 @@ void SharedPort::refuse(int error) const {
   throw FatalError(where_,
                    fmt::format("cannot listen on {} {}: {}", protocol_of(type_),
                                wanted_.to_string(), std::generic_category().message(error)),
-                   remedy_for(error));
+                   remedy_for_binding(error));
 }
 
 }  // namespace millrace::components

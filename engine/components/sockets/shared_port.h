@@ -9,10 +9,15 @@
 
 namespace millrace::components {
 
-/// Completes the spec of a spout that listens, with `address`, `peer` and their check.
-ComponentSpec listening_spout(ComponentSpec spec);
+OptionSpec listening_address_option();
+OptionSpec peer_option();
+/// Reads `text`, which is the option `key` or stands for it, and reports what is wrong with it.
+std::optional<SocketAddress> read_address(std::string_view text, const Options& options,
+                                          std::string_view key, Diagnostics& found);
 /// `first`, and `peer` if that option is set.
 StreamSpec stream_with_peer(const std::string& first, const Options& options);
+/// For an errno of `bind`.
+std::string remedy_for_binding(int error);
 
 /// Throws std::system_error.
 void set_socket_option(const FileDescriptor& socket, int level, int name, int value);
@@ -30,11 +35,12 @@ class SharedPort {
   };
 
   /// `type` is SOCK_STREAM or SOCK_DGRAM.
-  SharedPort(int type, const Options& options);
+  SharedPort(int type, const SocketAddress& wanted, Location where)
+      : type_(type), wanted_(wanted), where_(std::move(where)) {}
 
-  /// A socket that is receiving or listening, and does not block. Adds the gauge `port`. Any task's
-  /// thread may call it. Throws FatalError.
-  Socket open(TaskContext& context);
+  /// A socket that is receiving or listening, and does not block. Its port becomes the metric
+  /// `gauge`. Any task's thread may call it. Throws FatalError.
+  Socket open(TaskContext& context, const std::string& gauge = "port");
 
  private:
   FileDescriptor bind_to(const SocketAddress& address, bool joins_others) const;

@@ -40,6 +40,31 @@ std::variant<SocketAddress, SocketAddress::Error> SocketAddress::parse(std::stri
   return address;
 }
 
+SocketAddress SocketAddress::copy_of(const sockaddr& address) {
+  SocketAddress copy;
+  if (address.sa_family == AF_INET6) {
+    std::memcpy(&copy.storage_, &address, sizeof(sockaddr_in6));
+  } else {
+    std::memcpy(&copy.storage_, &address, sizeof(sockaddr_in));
+  }
+  return copy;
+}
+
+SocketAddress SocketAddress::of(std::span<const std::byte> host, uint16_t port) {
+  SocketAddress address;
+  if (host.size() == sizeof(in6_addr)) {
+    address.storage_.sin6_family = AF_INET6;
+    std::memcpy(&address.storage_.sin6_addr, host.data(), sizeof(in6_addr));
+  } else {
+    sockaddr_in ipv4{};
+    ipv4.sin_family = AF_INET;
+    std::memcpy(&ipv4.sin_addr, host.data(), sizeof(in_addr));
+    std::memcpy(&address.storage_, &ipv4, sizeof(ipv4));
+  }
+  address.storage_.sin6_port = htons(port);
+  return address;
+}
+
 bool SocketAddress::set_host(std::string_view host) {
   if (host.find('\0') != std::string_view::npos) return false;
   if (host.starts_with('[') && host.ends_with(']')) {
@@ -62,20 +87,37 @@ const uint8_t* SocketAddress::ipv4_bytes() const {
   return IN6_IS_ADDR_V4MAPPED(&host) ? &host.s6_addr[kMappedPrefixBytes] : nullptr;
 }
 
+std::optional<uint32_t> SocketAddress::ipv4() const {
+  const uint8_t* const bytes = ipv4_bytes();
+  if (bytes == nullptr) return std::nullopt;
+  uint32_t host = 0;
+  std::memcpy(&host, bytes, sizeof(host));
+  return ntohl(host);
+}
+
 bool SocketAddress::is_multicast() const {
-  const uint8_t* const ipv4 = ipv4_bytes();
-  if (ipv4 == nullptr) return IN6_IS_ADDR_MULTICAST(&storage_.sin6_addr);
-  return IN_MULTICAST(uint32_t{ipv4[0]} << 24U);
+  const std::optional<uint32_t> host = ipv4();
+  return host ? IN_MULTICAST(*host) : IN6_IS_ADDR_MULTICAST(&storage_.sin6_addr);
+}
+
+bool SocketAddress::is_any_host() const {
+  const std::optional<uint32_t> host = ipv4();
+  return host ? *host == INADDR_ANY : IN6_IS_ADDR_UNSPECIFIED(&storage_.sin6_addr);
+}
+
+bool SocketAddress::has_host_of(const SocketAddress& other) const {
+  if (ipv4() || other.ipv4()) return ipv4() == other.ipv4();
+  return IN6_ARE_ADDR_EQUAL(&storage_.sin6_addr, &other.storage_.sin6_addr);
 }
 
 std::string_view SocketAddress::format(TextBuffer& buffer) const {
   char* at = buffer.data();
   char* const end = buffer.data() + buffer.size();
-  if (const uint8_t* const ipv4 = ipv4_bytes()) {
+  if (const uint8_t* const parts = ipv4_bytes()) {
     // By hand, since it is done for each datagram and inet_ntop calls sprintf.
     for (size_t part = 0; part < sizeof(in_addr); ++part) {
       if (part != 0) *at++ = '.';
-      at = std::to_chars(at, at + 3, ipv4[part]).ptr;
+      at = std::to_chars(at, at + 3, parts[part]).ptr;
     }
   } else {
     *at++ = '[';

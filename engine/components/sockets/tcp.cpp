@@ -23,8 +23,7 @@ struct TcpSettings {
 
 class Tcp final : public Spout {
  public:
-  explicit Tcp(TcpSettings settings)
-      : settings_(std::move(settings)), outbox_({.has_peer = settings_.has_peer}) {}
+  explicit Tcp(TcpSettings settings) : settings_(std::move(settings)) {}
 
   void open(TaskContext& context) override {
     context_ = &context;
@@ -42,7 +41,8 @@ class Tcp final : public Spout {
       const std::optional<Connections::Received> received = connections_->next();
       if (!received) break;
       if (received->piece.fault == LineSplitter::Fault::none) {
-        outbox_.emit(received->piece.text, received->peer, out);
+        const std::array<Value, 2> values{received->piece.text, received->peer};
+        outbox_.emit(std::span<const Value>(values.data(), settings_.has_peer ? 2 : 1), {}, out);
       } else {
         reject(*received, out);
       }
@@ -117,7 +117,9 @@ class Tcp final : public Spout {
 
 TaskFactory configure(const Options& options) {
   const TcpSettings settings{
-      .port = std::make_shared<SharedPort>(SOCK_STREAM, options),
+      .port = std::make_shared<SharedPort>(
+          SOCK_STREAM, std::get<SocketAddress>(SocketAddress::parse(options.text("address"))),
+          options.where("address")),
       .max_connections = static_cast<size_t>(options.integer("max_connections")),
       .max_line_bytes = static_cast<size_t>(options.integer("max_line")),
       .has_peer = options.boolean("peer")};
@@ -129,8 +131,18 @@ std::vector<StreamSpec> outputs(const Options& options) {
           {.name = "errors", .fields = {"file", "line", "error", "record"}}};
 }
 
+void check(const Options& options, std::span<const StreamSpec> /*inputs*/, Diagnostics& found) {
+  const std::string& text = options.text("address");
+  const std::optional<SocketAddress> address = read_address(text, options, "address", found);
+  if (!address || !address->is_multicast()) return;
+  found.error(options.where("address"),
+              fmt::format("the address {} is a multicast group", in_quotes(text)),
+              "write an address of this machine");
+}
+
 std::vector<OptionSpec> option_specs() {
-  return {{.name = "max_connections",
+  return {listening_address_option(),
+          {.name = "max_connections",
            .type = OptionType::integer,
            .help = "Open at once, for each task. Further ones wait until one closes.",
            .fallback = "1024",
@@ -141,22 +153,25 @@ std::vector<OptionSpec> option_specs() {
            .help = "A longer line is skipped, as a bad record.",
            .fallback = "1MiB",
            .min = 1,
-           .max = kMaxTupleBytes}};
+           .max = kMaxTupleBytes},
+          peer_option()};
 }
 
 }  // namespace
 
 ComponentType tcp_component() {
-  return {
-      listening_spout(
-          {.type = "tcp",
+  return {{.type = "tcp",
+           .role = Role::spout,
            .help = "Listens for TCP connections and reads lines from them. Drops a leading UTF-8 "
                    "BOM and the CR of a CRLF. The sender gets no acknowledgement.",
            .emits_help = "`line`, and `peer` if asked for. On `errors`: `file` (the sender), "
                          "`line`, `error`, `record`",
            .options = option_specs(),
-           .outputs = outputs}),
-      configure};
+           .outputs = outputs,
+           .check = check,
+           .load = 0.3,
+           .needs_one_node = true},
+          configure};
 }
 
 }  // namespace millrace::components

@@ -15,10 +15,6 @@ bool is_regex(const Options& options) {
   return options.has("format") ? options.text("format") == "regex" : options.has("pattern");
 }
 
-Fields kept_fields(const Options& options) {
-  return options.has("keep") ? options.list("keep") : Fields();
-}
-
 DeclaredFields typed_fields(const Options& options) {
   return options.has("fields") ? declared_fields(options) : DeclaredFields();
 }

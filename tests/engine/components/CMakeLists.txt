@@ -33,4 +33,5 @@ foreach(parser generator_expression line_splitter socket_address)
   millrace_fuzzer(${parser} SOURCES ${parser}_fuzz.cpp LIBS live_sources_test_models)
 endforeach()
 
+add_subdirectory(packets)
 add_subdirectory(windows)

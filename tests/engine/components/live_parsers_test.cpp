@@ -64,13 +64,15 @@ TEST(LiveParsers, CheckExplainsABadAddress) {
       {"localhost", "does not end with a port"}, {"65536", "does not end with a port"},
       {"-1", "does not end with a port"},        {"[::1]", "does not end with a port"},
       {"::1:80", "IPv6 host in brackets"},       {"my-host:80", "not a numeric address"},
-      {"127.1:80", "not a numeric address"},     {"239.1.1.1:80", "is a multicast group"}};
+      {"127.1:80", "not a numeric address"}};
   for (const std::string type : {"tcp", "udp"}) {
     for (const auto& [address, problem] : cases) {
       EXPECT_THAT(problems(type, "address: '" + address + "'"),
                   ElementsAre(AllOf(HasSubstr("t.yaml:2: the address"), HasSubstr(problem))));
     }
   }
+  EXPECT_THAT(problems("tcp", "address: '239.1.1.1:80'"),
+              ElementsAre(HasSubstr("is a multicast group")));
 }
 
 }  // namespace

@@ -12,16 +12,19 @@
 namespace millrace::components::test {
 namespace {
 
-ComponentType type_named(const std::string& name) {
+constexpr std::string_view kNodeWithPort =
+    "nodes: {n: {ports: {feed: {device: '81:00.0', address: 10.0.0.1}}}}\n";
+
+ComponentType type_named(const std::string& name, const Inputs& inputs) {
   for (ComponentType& type : built_in_components()) {
-    if (type.spec.type == name) return type;
+    if (type.spec.type == name && (type.spec.role == Role::spout) == inputs.empty()) return type;
   }
   throw std::out_of_range(name);
 }
 
 std::optional<topo::Graph> read(const std::string& type, const std::string& options,
                                 const Inputs& inputs, Diagnostics& diagnostics) {
-  topo::Catalog catalog{std::make_shared<ComponentSpec>(type_named(type).spec)};
+  topo::Catalog catalog{std::make_shared<ComponentSpec>(type_named(type, inputs).spec)};
   Texts sources;
   std::string spouts;
   for (const Texts& fields : inputs) {
@@ -34,13 +37,14 @@ std::optional<topo::Graph> read(const std::string& type, const std::string& opti
     spouts += fmt::format("  {0}: {{type: {0}}}\n", name);
   }
   catalog.push_back(std::make_shared<ComponentSpec>(ComponentSpec{.type = "sink"}));
-  const std::string text =
+  std::string text =
       inputs.empty()
           ? fmt::format(
                 "spouts:\n  it: {{type: {}, {}}}\nbolts:\n  out: {{type: sink, from: it}}\n", type,
                 options)
           : fmt::format("bolts:\n  it: {{type: {}, from: [{}], {}}}\nspouts:\n{}", type,
                         fmt::join(sources, ", "), options, spouts);
+  if (options.find("via") != std::string::npos) text += kNodeWithPort;
   return topo::read_yaml(text, "t.yaml", {}, catalog, diagnostics);
 }
 
@@ -55,7 +59,7 @@ TaskFactory configure(const std::string& type, const std::string& options, const
   Diagnostics diagnostics;
   const std::optional<topo::Graph> graph = read(type, options, inputs, diagnostics);
   if (!graph) throw std::invalid_argument(topo::test::messages(diagnostics).front());
-  return type_named(type).configure(topo::test::named(*graph, "it").options);
+  return type_named(type, inputs).configure(topo::test::named(*graph, "it").options);
 }
 
 std::string fatal_error(const std::function<void()>& action) {

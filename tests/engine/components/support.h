@@ -25,6 +25,7 @@ using Texts = std::vector<std::string>;
 using Inputs = std::vector<Texts>;  // The fields of each input stream.
 
 // `options` is the inside of a YAML mapping, such as "by: [word]". It stands at t.yaml:2.
+// Its `via` may name the port `feed`.
 
 /// What `millrace check` would say.
 Texts problems(const std::string& type, const std::string& options, const Inputs& inputs = {});

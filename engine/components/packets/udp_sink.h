@@ -4,6 +4,6 @@
 
 namespace millrace::components {
 
-ComponentType udp_component();
+ComponentType udp_sink_component();
 
 }  // namespace millrace::components
