@@ -17,3 +17,5 @@ add_dependencies(example_programs_test rolling_top upper_case word_count word_co
 millrace_test(trades SOURCES sandbox.cpp trades_test.cpp LIBS millrace_alloc nlohmann_json::nlohmann_json)
 target_compile_definitions(trades_test PRIVATE MILLRACE_PROGRAM="$<TARGET_FILE:millrace>")
 add_dependencies(trades_test millrace)
+
+millrace_test(feed_bars SOURCES feed_test.cpp LIBS sandbox nlohmann_json::nlohmann_json)
