@@ -14,12 +14,15 @@ millrace_library(link
   PUBLIC millrace_alloc millrace_reactor)
 
 millrace_library(ip
-  SOURCES address_book.cpp packet.cpp
+  SOURCES address_book.cpp ip/arp.cpp ip/host.cpp ip/igmp.cpp ip/rss.cpp packet.cpp
   PUBLIC millrace_alloc)
 
 millrace_library(dpdk
-  SOURCES dpdk/core_port.cpp dpdk/device.cpp dpdk/eal.cpp dpdk/gateway.cpp dpdk/mbuf.cpp
-          dpdk/memif_keeper.cpp dpdk/network.cpp dpdk/probe.cpp
+  SOURCES dpdk/datagram_sender.cpp dpdk/device.cpp dpdk/device_name.cpp dpdk/device_plan.cpp
+          dpdk/eal.cpp dpdk/feed_port.cpp
+          dpdk/kernel_interface.cpp dpdk/link_port.cpp dpdk/mbuf.cpp dpdk/memif_keeper.cpp
+          dpdk/network.cpp dpdk/nic.cpp dpdk/pci.cpp dpdk/probe.cpp dpdk/steering.cpp
+          dpdk/zero_copy.cpp
   PUBLIC millrace_ip millrace_link
   PRIVATE dpdk PkgConfig::xxhash)
 

@@ -1,80 +1,43 @@
 #include "net/dpdk/device.h"
 
 #include <fmt/core.h>
-#include <rte_dev.h>
-#include <rte_errno.h>
-#include <rte_ethdev.h>
 
 #include <algorithm>
-#include <array>
 
-#include "net/dpdk/eal.h"
 #include "net/dpdk/probe.h"
+#include "net/dpdk/steering.h"
 
 namespace millrace::net::dpdk {
 namespace {
 
 constexpr uint64_t kSendChecksums = RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_UDP_CKSUM;
-constexpr uint64_t kReceiveChecksums = RTE_ETH_RX_OFFLOAD_CHECKSUM;
 
-std::string_view remedy_for(const std::string& name) {
-  if (is_pci_address(name)) {
-    return "bind it with `dpdk-devbind.py -b vfio-pci ADDRESS`, install its DPDK driver, and let "
-           "this user open /dev/vfio and lock memory (`ulimit -l unlimited`)";
-  }
-  if (is_memif(name)) {
-    return "check that this node is not already running, and that librte-net-memif is installed";
-  }
-  if (name.starts_with("net_af_")) {
-    return "check that the interface exists and is up, and run as root or with CAP_NET_RAW "
-           "(af_xdp also needs CAP_NET_ADMIN, CAP_BPF and CAP_IPC_LOCK)";
-  }
-  return "write a PCI address such as 0000:81:00.0, or a virtual device such as "
-         "net_af_packet0,iface=eth1 whose DPDK driver is installed";
-}
-
-/// Without its arguments, which may hold a secret.
-std::string short_name(const std::string& name) { return name.substr(0, name.find(',')); }
-
-uint16_t find_port(const std::string& name) {
-  uint16_t port = RTE_MAX_ETHPORTS;
-  if (is_pci_address(name)) {
-    port = rte_eth_find_next(0);  // The EAL was allowed no other.
-  } else if (probe_virtual_device(name)) {
-    rte_eth_dev_get_port_by_name(short_name(name).c_str(), &port);
-  }
-  if (rte_eth_dev_is_valid_port(port) == 0) {
-    fail(fmt::format("DPDK cannot open device '{}'", short_name(name)), remedy_for(name));
-  }
-  return port;
-}
-
-void check(int result, std::string_view step, const std::string& name) {
-  if (result >= 0) return;
-  fail(fmt::format("DPDK cannot {} device '{}': {}", step, short_name(name), rte_strerror(-result)),
-       remedy_for(name));
+/// Their drivers claim the standard MTU, and carry whatever fits their slots.
+bool is_sized_by_arguments(Driver driver) {
+  return driver == Driver::memif || driver == Driver::af_packet;
 }
 
 }  // namespace
 
-bool is_pci_address(const std::string& device) {
-  const std::string name = short_name(device);
-  return name.find(':') != std::string::npos && name.find('.') != std::string::npos &&
-         name.find_first_not_of("0123456789abcdefABCDEF:.") == std::string::npos;
-}
+Device::Device(DevicePlan plan, rte_mempool& receive_pool) : plan_(std::move(plan)) {
+  const Driver driver = plan_.name.driver();
+  if (plan_.interface_index != 0) interface_.emplace(plan_.interface_index);
+  const auto sockets = [&] {
+    return interface_ ? interface_->packet_sockets() : std::vector<int>();
+  };
+  const std::vector<int> others = sockets();
+  port_ = probe(plan_.name);
+  packet_sockets_ = sockets();
+  std::erase_if(packet_sockets_, [&](int each) { return std::ranges::count(others, each) > 0; });
 
-bool is_memif(const std::string& device) { return device.starts_with("net_memif"); }
-
-Device::Device(const std::string& name, rte_mempool& receive_pool) : port_(find_port(name)) {
-  configure(name, receive_pool);
-  rte_ether_addr address{};
-  check(rte_eth_macaddr_get(port_, &address), "read the address of", name);
-  std::ranges::copy(address.addr_bytes, mac_.begin());
-  if (is_memif(name)) {
-    checksums_ = Checksums::ipv4_only;
-  } else {
-    check(restart(), "start", name);
+  if (plan_.is_zero_copy()) {
+    ledger_ = std::make_unique<ZeroCopyLedger>(receive_pool, plan_.memif_slots());
   }
+  configure(ledger_ ? ledger_->pool() : receive_pool);
+  rte_ether_addr address{};
+  check(rte_eth_macaddr_get(port_, &address), "read the address of");
+  std::ranges::copy(address.addr_bytes, mac_.begin());
+  if (driver != Driver::memif) check(restart(), "start");
 }
 
 Device::~Device() {
@@ -82,33 +45,55 @@ Device::~Device() {
   rte_eth_dev_close(port_);
 }
 
-void Device::configure(const std::string& name, rte_mempool& receive_pool) {
-  rte_eth_dev_info info{};
-  check(rte_eth_dev_info_get(port_, &info), "query", name);
+void Device::check(int result, std::string_view step) const {
+  if (result < 0) fail_to(step, plan_.name, -result);
+}
 
-  // No FAST_FREE: it promises one pool and one reference, and we keep a second until the ack.
+// No FAST_FREE: it promises one pool and one reference, and each pool keeps a second.
+rte_eth_conf Device::configuration(const rte_eth_dev_info& info) const {
   rte_eth_conf config{};
-  config.rxmode.mtu = RTE_ETHER_MTU;
-  config.rxmode.offloads = info.rx_offload_capa & kReceiveChecksums;
-  if ((info.tx_offload_capa & kSendChecksums) == kSendChecksums) {
-    config.txmode.offloads = kSendChecksums;
-    checksums_ = Checksums::offloaded;
+  if (!is_sized_by_arguments(plan_.name.driver())) {
+    const uint32_t most_bytes = std::min<uint32_t>(
+        info.max_mtu, info.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN);
+    if (plan_.mtu_bytes > most_bytes) {
+      plan_.name.refuse(fmt::format("cannot carry an MTU of {}", plan_.mtu_bytes),
+                        fmt::format("set `mtu` to {} or less", most_bytes));
+    }
+    config.rxmode.mtu = std::max(plan_.mtu_bytes, std::min(kStandardMtuBytes, most_bytes));
   }
-  check(rte_eth_dev_configure(port_, 1, 1, &config), "configure", name);
+  config.rxmode.offloads = info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_CHECKSUM;
+  if (offloads_checksums_) config.txmode.offloads = kSendChecksums;
+  if (queues_ > 1 && can_steer_by_rss(info)) {
+    config.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
+    config.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_NONFRAG_IPV4_UDP;
+  }
+  return config;
+}
 
-  uint16_t receive_slots = kMaxDescriptors;
-  uint16_t send_slots = kMaxDescriptors;
-  check(rte_eth_dev_adjust_nb_rx_tx_desc(port_, &receive_slots, &send_slots), "size", name);
-  check(std::max(receive_slots, send_slots) > kMaxDescriptors ? -ERANGE : 0, "size", name);
-  const auto socket = static_cast<unsigned>(SOCKET_ID_ANY);
-  check(rte_eth_rx_queue_setup(port_, 0, receive_slots, socket, nullptr, &receive_pool),
-        "make a receive queue on", name);
-  check(rte_eth_tx_queue_setup(port_, 0, send_slots, socket, nullptr), "make a send queue on",
-        name);
+void Device::configure(rte_mempool& receive_pool) {
+  rte_eth_dev_info info{};
+  check(rte_eth_dev_info_get(port_, &info), "query");
+  queues_ = std::min({plan_.queues, info.max_rx_queues, info.max_tx_queues});
+  offloads_checksums_ = (info.tx_offload_capa & kSendChecksums) == kSendChecksums;
+  const rte_eth_conf config = configuration(info);
+  check(rte_eth_dev_configure(port_, queues_, queues_, &config), "configure");
+
+  uint16_t receive_slots = kReceiveDescriptors;
+  uint16_t send_slots = kSendDescriptors;
+  check(rte_eth_dev_adjust_nb_rx_tx_desc(port_, &receive_slots, &send_slots), "size");
+  check(receive_slots > kReceiveDescriptors || send_slots > kSendDescriptors ? -ERANGE : 0, "size");
+  const auto socket = static_cast<unsigned>(receive_pool.socket_id);
+  for (uint16_t queue = 0; queue < queues_; ++queue) {
+    check(rte_eth_rx_queue_setup(port_, queue, receive_slots, socket, nullptr, &receive_pool),
+          "make a receive queue on");
+    check(rte_eth_tx_queue_setup(port_, queue, send_slots, socket, nullptr),
+          "make a send queue on");
+  }
 }
 
 int Device::restart() {
   if (started_) rte_eth_dev_stop(port_);
+  if (ledger_) ledger_->settle();
   const int result = rte_eth_dev_start(port_);
   started_ = result == 0;
   return result;
@@ -120,33 +105,32 @@ bool Device::is_up() const {
          link.link_status == RTE_ETH_LINK_UP;
 }
 
-std::span<rte_mbuf*> Device::receive(std::span<rte_mbuf*, kBurstPackets> burst, Instant now) {
-  if (!started_) return {};
-  const uint16_t count = rte_eth_rx_burst(port_, 0, burst.data(), kBurstPackets);
-  if (count > 0) last_arrival_ = now;
-  return burst.first(count);
+// These may acknowledge frames, which must be free to use again by then.
+void Device::on_zero_copy_arrivals(std::span<rte_mbuf*> packets) {
+  ledger_->on_received(packets);
+  if (ledger_->unread_packets() >= kBurstPackets / 2) ledger_->send(port_, {});
 }
 
-void Device::transmit() {
-  while (started_ && !backlog_.empty()) {
-    std::array<rte_mbuf*, kBurstPackets> burst;
-    uint16_t count = 0;
-    while (count < kBurstPackets && !backlog_.empty()) burst[count++] = backlog_.pop();
-    const uint16_t accepted = rte_eth_tx_burst(port_, 0, burst.data(), count);
-    if (accepted > 0) stuck_since_ = kNever;
-    if (accepted < count) {
-      while (count > accepted) backlog_.push_front(burst[--count]);
-      return;
-    }
+void Device::admit(std::span<const MacAddress> groups) {
+  if (interface_) return interface_->admit(groups);
+  std::vector<rte_ether_addr> addresses(groups.size());
+  for (size_t index = 0; index < groups.size(); ++index) {
+    std::ranges::copy(groups[index], addresses[index].addr_bytes);
+  }
+  const auto count = static_cast<uint32_t>(addresses.size());
+  // A device that can do none of these has no filter.
+  if (rte_eth_dev_set_mc_addr_list(port_, addresses.data(), count) != 0 &&
+      rte_eth_allmulticast_enable(port_) != 0) {
+    rte_eth_promiscuous_enable(port_);
   }
 }
 
-size_t Device::drop_backlog_if_stuck(Instant now, Duration limit) {
-  if (backlog_.empty()) return 0;
-  stuck_since_ = std::min(stuck_since_, now);
-  if (now - stuck_since_ < limit) return 0;
-  stuck_since_ = kNever;
-  return backlog_.clear();
+uint64_t Device::count_missed() {
+  for (const int socket : packet_sockets_) socket_drops_ += KernelInterface::take_drops(socket);
+  rte_eth_stats stats{};
+  // A memif makes its sender wait.
+  if (plan_.name.driver() != Driver::memif) rte_eth_stats_get(port_, &stats);
+  return socket_drops_ + stats.imissed;
 }
 
 }  // namespace millrace::net::dpdk

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 #include <rte_errno.h>
+#include <rte_malloc.h>
 
-#include <limits>
 #include <new>
 
 #include "net/dpdk/eal.h"
@@ -13,13 +13,17 @@ namespace {
 
 static_assert(RTE_PKTMBUF_HEADROOM >= kFrameHeadroom);
 
-constexpr size_t kNoteBytes = round_up(sizeof(MbufNote), kCacheLineBytes);
-constexpr size_t kMaxBufferBytes = std::numeric_limits<uint16_t>::max() - RTE_PKTMBUF_HEADROOM;
 constexpr size_t kPageBytes = 4 * kKiB;
 constexpr size_t kObjectHeaderBytes = round_up(sizeof(rte_mempool_objhdr), kCacheLineBytes);
 
 size_t mbuf_bytes(const MempoolShape& shape) {
-  return sizeof(rte_mbuf) + kNoteBytes + RTE_PKTMBUF_HEADROOM + shape.buffer_bytes;
+  if (shape.fills_pages) return kPageBytes - kObjectHeaderBytes;
+  return sizeof(rte_mbuf) + sizeof(MbufNote) + RTE_PKTMBUF_HEADROOM + shape.buffer_bytes;
+}
+
+int socket_of(const MempoolShape& shape) {
+  const bool is_known = shape.numa_node && rte_eal_has_hugepages() != 0;
+  return is_known ? static_cast<int>(*shape.numa_node) : SOCKET_ID_ANY;
 }
 
 void init_mbuf(rte_mempool* mempool, void* prefault, void* object, unsigned index) {
@@ -28,26 +32,73 @@ void init_mbuf(rte_mempool* mempool, void* prefault, void* object, unsigned inde
   new (&note_of(static_cast<rte_mbuf*>(object))) MbufNote;
 }
 
-rte_mempool* try_make_mempool(const std::string& name, const MempoolShape& shape, int socket) {
-  rte_pktmbuf_pool_private layout{};
-  layout.mbuf_data_room_size = static_cast<uint16_t>(RTE_PKTMBUF_HEADROOM + shape.buffer_bytes);
-  layout.mbuf_priv_size = kNoteBytes;
-  bool prefault = shape.prefault;
-  const size_t object_bytes =
-      shape.fills_pages ? kPageBytes - kObjectHeaderBytes : mbuf_bytes(shape);
-  const unsigned flags = (shape.for_dma ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG) |
-                         (shape.fills_pages ? RTE_MEMPOOL_F_NO_SPREAD : 0);
-  return rte_mempool_create(name.c_str(), shape.mbuf_count, static_cast<unsigned>(object_bytes),
-                            shape.cache_mbufs, sizeof(layout), rte_pktmbuf_pool_init, &layout,
-                            init_mbuf, &prefault, socket, flags);
+// One aligned block with no gaps, as af_xdp needs, which is bound to its NUMA node before it is
+// touched. It is never freed: DPDK would zero it, under a memif peer that is still reading.
+bool populate(rte_mempool& mempool, const MempoolShape& shape) {
+  if (rte_eal_iova_mode() == RTE_IOVA_PA) return rte_mempool_populate_default(&mempool) >= 0;
+  const size_t object_bytes = mempool.header_size + mempool.elt_size + mempool.trailer_size;
+  const size_t bytes = round_up(object_bytes * shape.mbuf_count, kPageBytes);
+  void* block = rte_malloc_socket(nullptr, bytes, kPageBytes, socket_of(shape));
+  if (block == nullptr) block = rte_malloc(nullptr, bytes, kPageBytes);
+  if (block == nullptr) return false;
+  if (shape.numa_node && rte_eal_has_hugepages() == 0) bind_memory(block, bytes, *shape.numa_node);
+  const int count =
+      rte_mempool_populate_iova(&mempool, static_cast<char*>(block),
+                                reinterpret_cast<rte_iova_t>(block), bytes, nullptr, nullptr);
+  return count == static_cast<int>(shape.mbuf_count);
+}
+
+[[noreturn]] void fail_for_memory(const MempoolShape& shape) {
+  fail(fmt::format("DPDK cannot make a pool of {} frames", shape.mbuf_count),
+       "free some memory or huge pages");
+}
+
+bool is_returned(Frame* frame) {
+  return __atomic_load_n(&mbuf_of(frame)->refcnt, __ATOMIC_ACQUIRE) == 1;
 }
 
 }  // namespace
 
 size_t MbufQueue::clear() {
   size_t count = 0;
-  for (; !empty(); ++count) rte_pktmbuf_free(pop());
+  for (; !empty(); ++count) {
+    rte_mbuf* const mbuf = pop();
+    note_of(mbuf).fate.store(Fate::dropped, std::memory_order_relaxed);
+    rte_pktmbuf_free(mbuf);
+  }
   return count;
+}
+
+Mailbox::~Mailbox() {
+  MbufQueue left;
+  collect(left);
+}
+
+void Mailbox::post(MbufQueue& packets) {
+  rte_mbuf* const oldest = packets.pop();
+  rte_mbuf* newest = oldest;
+  uint32_t count = 1;
+  for (; !packets.empty(); ++count) {
+    rte_mbuf* const mbuf = packets.pop();
+    note_of(mbuf).next = std::exchange(newest, mbuf);
+  }
+  size_.fetch_add(count, std::memory_order_relaxed);
+  rte_mbuf* earlier = newest_.load(std::memory_order_relaxed);
+  do {
+    note_of(oldest).next = earlier;
+  } while (!newest_.compare_exchange_weak(earlier, newest, std::memory_order_release,
+                                          std::memory_order_relaxed));
+}
+
+void Mailbox::collect(MbufQueue& packets) {
+  MbufQueue in_order;
+  uint32_t count = 0;
+  for (rte_mbuf* mbuf = newest_.exchange(nullptr, std::memory_order_acquire); mbuf != nullptr;
+       ++count) {
+    in_order.push_front(std::exchange(mbuf, note_of(mbuf).next));
+  }
+  size_.fetch_sub(count, std::memory_order_relaxed);
+  while (!in_order.empty()) packets.push(in_order.pop());
 }
 
 size_t MempoolShape::memory_bytes() const {
@@ -55,52 +106,86 @@ size_t MempoolShape::memory_bytes() const {
   constexpr size_t kObjectOverheadBytes = 5 * kCacheLineBytes;
   constexpr size_t kPoolOverheadBytes = 64 * kKiB;
   const size_t caches = cache_mbufs > 0 ? RTE_MAX_LCORE * sizeof(rte_mempool_cache) : 0;
-  const size_t object = mbuf_bytes(*this) + kObjectOverheadBytes;
-  const size_t placed = for_dma ? round_up(object, kPageBytes) + kCacheLineBytes : object;
-  return kPoolOverheadBytes + caches + placed * mbuf_count;
+  return kPoolOverheadBytes + caches + (mbuf_bytes(*this) + kObjectOverheadBytes) * mbuf_count;
 }
 
-Mempool make_mempool(const std::string& name, const MempoolShape& shape) {
-  if (shape.buffer_bytes > kMaxBufferBytes) {
-    fail(fmt::format("a frame of {} bytes does not fit an mbuf", shape.buffer_bytes),
-         fmt::format("use frames of up to {} bytes", kMaxBufferBytes - kFrameTailroom));
-  }
+Mempool make_empty_mempool(const MempoolShape& shape, const char* ops) {
+  static unsigned made = 0;
+  const std::string name = fmt::format("millrace-{}", made++);
+  const size_t object_bytes = mbuf_bytes(shape);
+  const unsigned flags = (rte_eal_iova_mode() == RTE_IOVA_PA ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG) |
+                         (shape.fills_pages ? RTE_MEMPOOL_F_NO_SPREAD : 0);
+  rte_pktmbuf_pool_private layout{};
+  layout.mbuf_priv_size = sizeof(MbufNote);
+  layout.mbuf_data_room_size =
+      static_cast<uint16_t>(object_bytes - sizeof(rte_mbuf) - sizeof(MbufNote));
   Mempool mempool;
-  if (shape.numa_node) {
-    mempool.reset(try_make_mempool(name, shape, static_cast<int>(*shape.numa_node)));
+  for (const int socket : {socket_of(shape), SOCKET_ID_ANY}) {
+    if (mempool) break;
+    mempool.reset(rte_mempool_create_empty(name.c_str(), shape.mbuf_count,
+                                           static_cast<unsigned>(object_bytes), shape.cache_mbufs,
+                                           sizeof(layout), socket, flags));
   }
-  if (!mempool) mempool.reset(try_make_mempool(name, shape, SOCKET_ID_ANY));
-  if (!mempool) {
-    fail(fmt::format("DPDK cannot make a pool of {} frames: {}", shape.mbuf_count,
-                     rte_strerror(rte_errno)),
-         "free some memory or huge pages, and check that librte-mempool-ring is installed");
+  if (!mempool) fail_for_memory(shape);
+  if (rte_mempool_set_ops_byname(mempool.get(), ops, nullptr) != 0) {
+    fail("DPDK has no driver for memory pools", "install the package librte-mempool-ring23");
   }
+  rte_pktmbuf_pool_init(mempool.get(), &layout);
   return mempool;
 }
 
-MbufPool::MbufPool(Mempool mempool, uint32_t frame_capacity, uint32_t frame_limit)
-    : mempool_(std::move(mempool)), capacity_(frame_capacity), frames_left_(frame_limit) {}
+Mempool make_mempool(const MempoolShape& shape) {
+  Mempool mempool = make_empty_mempool(shape, "ring_mp_mc");
+  if (!populate(*mempool, shape)) fail_for_memory(shape);
+  bool prefault = shape.prefault;
+  rte_mempool_obj_iter(mempool.get(), init_mbuf, &prefault);
+  return mempool;
+}
+
+MbufPool::MbufPool(const MempoolShape& shape, uint32_t frame_capacity, uint32_t frame_limit)
+    : mempool_(make_mempool(shape)), capacity_(frame_capacity), frames_left_(frame_limit) {}
 
 Frame* MbufPool::acquire() {
   if (frames_left_ == 0) return nullptr;
-  rte_mbuf* const mbuf = idle_.empty() ? rte_pktmbuf_alloc(mempool_.get()) : idle_.pop();
-  if (mbuf == nullptr) return nullptr;
+  Frame* frame = idle_;
+  if (frame != nullptr) {
+    idle_ = frame->next;
+  } else if (frame = take_returned(1); frame == nullptr) {
+    rte_mbuf* const fresh = rte_pktmbuf_alloc(mempool_.get());
+    frame = fresh != nullptr ? &note_of(fresh).frame : take_returned(lent_count_);
+    if (frame == nullptr) return nullptr;
+  }
   --frames_left_;
-  Frame& frame = note_of(mbuf).frame;
-  frame = {.data = static_cast<std::byte*>(mbuf->buf_addr) + RTE_PKTMBUF_HEADROOM,
-           .capacity = capacity_,
-           .pool = this};
-  return &frame;
+  *frame = {.data = static_cast<std::byte*>(mbuf_of(frame)->buf_addr) + RTE_PKTMBUF_HEADROOM,
+            .capacity = capacity_,
+            .pool = this};
+  return frame;
 }
 
 void MbufPool::release(Frame* frame) {
   ++frames_left_;
-  rte_mbuf* const mbuf = mbuf_of(frame);
-  if (rte_mbuf_refcnt_read(mbuf) == 1) {
-    idle_.push_front(mbuf);
+  if (is_returned(frame)) {
+    frame->next = std::exchange(idle_, frame);
   } else {
-    rte_pktmbuf_free(mbuf);  // Whoever lets go last returns it to the mempool.
+    (lent_count_++ == 0 ? oldest_lent_ : newest_lent_->next) = frame;
+    newest_lent_ = frame;
   }
+}
+
+// Devices return frames in order, so the oldest keeps its place unless all have to be searched.
+Frame* MbufPool::take_returned(size_t count) {
+  for (count = std::min(count, lent_count_); count > 0; --count) {
+    Frame* const frame = oldest_lent_;
+    if (is_returned(frame)) {
+      oldest_lent_ = frame->next;
+      --lent_count_;
+      return frame;
+    }
+    if (count == 1) break;
+    oldest_lent_ = frame->next;
+    newest_lent_ = newest_lent_->next = frame;
+  }
+  return nullptr;
 }
 
 void ArrivedFrames::release(Frame* frame) { rte_pktmbuf_free(mbuf_of(frame)); }

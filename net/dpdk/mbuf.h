@@ -3,6 +3,7 @@
 
 #include <rte_mbuf.h>
 
+#include <atomic>
 #include <memory>
 #include <string>
 
@@ -12,14 +13,24 @@
 
 namespace millrace::net::dpdk {
 
+/// What has become of a packet that was to be sent.
+enum class Fate : uint8_t { waiting, taken, dropped };
+
 /// Fills an mbuf's private area.
 struct MbufNote {
   Frame frame;
   /// For MbufQueue. Frame::next is taken: the link holds a sent frame in a queue of its own.
   rte_mbuf* next = nullptr;
-  /// Where the packet goes, or where it came from.
+  std::atomic<Fate> fate{Fate::waiting};
+  // Of a link's packet that arrived.
   CoreAddress peer;
+  // Of a feed's.
+  uint16_t sender_port = 0;
+  uint32_t sender_ipv4 = 0;
+  uint32_t subscription = 0;
+  std::chrono::nanoseconds received{};
 };
+static_assert(sizeof(MbufNote) == kCacheLineBytes);
 
 inline MbufNote& note_of(rte_mbuf* mbuf) { return *reinterpret_cast<MbufNote*>(mbuf + 1); }
 inline rte_mbuf* mbuf_of(Frame* frame) { return reinterpret_cast<rte_mbuf*>(frame) - 1; }
@@ -57,7 +68,7 @@ class MbufQueue {
     return mbuf;
   }
 
-  /// Returns how many there were.
+  /// Drops the packets, and returns how many there were.
   size_t clear();
 
  private:
@@ -65,12 +76,32 @@ class MbufQueue {
   rte_mbuf* tail_ = nullptr;
 };
 
+/// Packets from any cores to one core. A sender that is descheduled holds nobody up.
+class alignas(2 * kCacheLineBytes) Mailbox {
+ public:
+  Mailbox() = default;
+  Mailbox(const Mailbox&) = delete;
+  Mailbox& operator=(const Mailbox&) = delete;
+  ~Mailbox();
+
+  bool empty() const { return newest_.load(std::memory_order_relaxed) == nullptr; }
+  /// Roughly.
+  uint32_t size() const { return size_.load(std::memory_order_relaxed); }
+  /// Empties `packets`, which must hold some.
+  void post(MbufQueue& packets);
+  /// Appends all to `packets`, oldest first.
+  void collect(MbufQueue& packets);
+
+ private:
+  std::atomic<rte_mbuf*> newest_{nullptr};
+  std::atomic<uint32_t> size_{0};
+};
+
 struct MempoolShape {
   uint32_t mbuf_count = 0;
   uint32_t buffer_bytes = 0;  // After the headroom.
   uint32_t cache_mbufs = 0;   // For each core.
   NumaNode numa_node{};
-  bool for_dma = false;  // Whether each mbuf must be contiguous to a device.
   bool prefault = false;
   bool fills_pages = false;  // Whether each mbuf is enlarged to exactly one page.
 
@@ -83,25 +114,48 @@ struct MempoolFreer {
 };
 using Mempool = std::unique_ptr<rte_mempool, MempoolFreer>;
 
-Mempool make_mempool(const std::string& name, const MempoolShape& shape);
+Mempool make_mempool(const MempoolShape& shape);
+/// One with no mbufs yet, whose store is the mempool driver `ops`.
+Mempool make_empty_mempool(const MempoolShape& shape, const char* ops);
 
-/// Frames for one core to fill. The mempool holds more than `frame_limit` mbufs, because a device
-/// may keep its reference to a frame long after the frame's release.
+/// Frames for one core to fill. The pool keeps a reference to each mbuf for good, so a device never
+/// frees one: it only takes the count back to 1. The mempool holds more than `frame_limit` mbufs,
+/// because a device may keep its reference long after the frame's release.
 class MbufPool final : public FramePool {
  public:
-  MbufPool(Mempool mempool, uint32_t frame_capacity, uint32_t frame_limit);
+  MbufPool(const MempoolShape& shape, uint32_t frame_capacity, uint32_t frame_limit);
 
   Frame* acquire() override;
   void release(Frame* frame) override;
   uint32_t frame_capacity() const override { return capacity_; }
 
  private:
+  /// Looks at up to `count` of the lent frames, oldest first.
+  Frame* take_returned(size_t count);
+
   Mempool mempool_;
   uint32_t capacity_;
   // Only the owner touches these, and it does so for every frame.
   alignas(kCacheLineBytes) uint32_t frames_left_;
-  MbufQueue idle_;  // The last released is first, as it is likeliest to be in cache.
+  Frame* idle_ = nullptr;  // The last released is first, as it is likeliest to be in cache.
+  // Released while a device had them.
+  Frame* oldest_lent_ = nullptr;
+  Frame* newest_lent_ = nullptr;
+  size_t lent_count_ = 0;
 };
+
+/// Makes a packet of an MbufPool's frame and the `header_bytes` before it, and returns a second
+/// reference to its mbuf.
+inline rte_mbuf* packet_for(Frame& frame, size_t header_bytes) {
+  rte_mbuf* const mbuf = mbuf_of(&frame);
+  mbuf->data_off =
+      static_cast<uint16_t>(frame.data - header_bytes - static_cast<std::byte*>(mbuf->buf_addr));
+  mbuf->data_len = static_cast<uint16_t>(header_bytes + frame.size);
+  mbuf->pkt_len = mbuf->data_len;
+  note_of(mbuf).fate.store(Fate::waiting, std::memory_order_relaxed);
+  rte_mbuf_refcnt_set(mbuf, 2);
+  return mbuf;
+}
 
 /// Where frames that arrived go when released, on any core. It has none to give.
 class ArrivedFrames final : public FramePool {

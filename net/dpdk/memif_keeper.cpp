@@ -2,10 +2,9 @@
 
 #include <rte_alarm.h>
 
-#include <algorithm>
-#include <atomic>
 #include <thread>
 
+#include "net/dpdk/device.h"
 #include "net/dpdk/eal.h"
 
 namespace millrace::net::dpdk {
@@ -14,8 +13,7 @@ namespace {
 using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
-/// Well above the interval at which Gateway probes a quiet peer.
-constexpr Duration kSuspectSilence = milliseconds(600);
+constexpr Duration kSuspectSilence = 3 * MemifKeeper::kKeepAliveInterval;
 constexpr microseconds kTurnInterval = milliseconds(10);
 /// The thread's turn while some memif has packets to carry. With none, it gets the whole interval.
 constexpr microseconds kShortTurn{100};
@@ -24,20 +22,31 @@ constexpr Duration kHealthyCheckInterval = milliseconds(100);
 constexpr Duration kHandshakeLimit = milliseconds(2000);
 constexpr Duration kParkingLimit = milliseconds(2000);
 
+}  // namespace
+
 /// Where DPDK's interrupt thread waits, in an alarm. Like that thread, it lasts as the process
 /// does.
 class Parking {
  public:
-  void open() {
-    if (!set_alarm()) fail("DPDK cannot set an alarm", "free some memory");
+  void add_keeper() { ++keepers_; }
+
+  void open(bool is_shared) {
+    is_shared_ = is_shared;
+    is_open_ = keepers_ > 0;
+    if (is_open_ && !set_alarm()) fail("DPDK cannot set an alarm", "free some memory");
   }
 
-  bool is_parked() const { return parked_.load(std::memory_order_acquire); }
+  bool is_shared() const { return is_shared_; }
+  bool is_thread_about() const { return is_open_ && !parked_.load(); }
 
-  /// Lets the parked thread see to its events, and return after `turn`.
-  void dismiss_for(microseconds turn) {
-    turn_ = turn;
-    parked_.store(false, std::memory_order_release);
+  /// The last keeper to do so lets the parked thread see to its events.
+  void step_aside(bool is_up) {
+    if (is_up) any_is_up_ = true;
+    if (++aside_ < keepers_) return;
+    aside_ = 0;
+    turn_ = any_is_up_.exchange(false) ? kShortTurn : kTurnInterval;
+    MemifKeeper::is_thread_wanted = false;
+    parked_ = false;
     parked_.notify_one();
   }
 
@@ -49,63 +58,66 @@ class Parking {
   static void park(void* parking) {
     Parking& self = *static_cast<Parking*>(parking);
     do {
-      self.parked_.store(true, std::memory_order_release);
-      self.parked_.wait(true, std::memory_order_acquire);
+      self.parked_ = true;
+      ++MemifKeeper::round;
+      self.parked_.wait(true);
     } while (!self.set_alarm());
   }
 
+  unsigned keepers_ = 0;
+  bool is_open_ = false;
+  bool is_shared_ = false;
   microseconds turn_ = kTurnInterval;
+  std::atomic<unsigned> aside_{0};
+  std::atomic<bool> any_is_up_{false};
   std::atomic<bool> parked_{false};
 };
 
+namespace {
 constinit Parking parking;
-
-}  // namespace
-
-MemifKeeper::MemifKeeper(const std::vector<std::unique_ptr<Device>>& devices) {
-  for (const auto& device : devices) {
-    memifs_.push_back({.device = device.get(), .started_at = Clock::now()});
-    device->restart();  // A client fails until its server listens.
-  }
-  parking.open();
 }
 
-MemifKeeper::~MemifKeeper() {
+MemifKeeper::MemifKeeper(Device& device)
+    : device_(device), handshake_deadline_(Clock::now() + kHandshakeLimit) {
+  parking.add_keeper();
+  // The thread may not run beside a client that is connecting, so that waits for its first turn.
+  if (device.plan().is_memif_server()) device.restart();
+}
+
+void MemifKeeper::begin(bool is_thread_shared) { parking.open(is_thread_shared); }
+
+void MemifKeeper::end() {
   const Instant deadline = Clock::now() + kParkingLimit;
-  while (!parking.is_parked() && Clock::now() < deadline) {
+  while (parking.is_thread_about() && Clock::now() < deadline) {
     std::this_thread::sleep_for(kShortTurn);
   }
 }
 
-bool MemifKeeper::is_cores_turn() { return parking.is_parked(); }
-
-void MemifKeeper::check(Instant now) {
-  next_check_ = now + kCheckInterval;
-  if (!parking.is_parked()) return;
-  const auto is_suspect = [now](const Memif& memif) {
-    return now - memif.device->last_arrival() > kSuspectSilence;
-  };
-  if (std::ranges::none_of(memifs_, is_suspect)) {
-    next_check_ = now + kHealthyCheckInterval;
+void MemifKeeper::check(Instant now, Instant last_arrival) {
+  if (!is_cores_turn()) {
+    if (now >= next_check_) next_check_ = now + kCheckInterval;
     return;
   }
-  reconnect(now);
-  parking.dismiss_for(any_is_up() ? kShortTurn : kTurnInterval);
-  next_check_ = now + kTurnInterval;
-}
-
-void MemifKeeper::reconnect(Instant now) {
-  for (Memif& memif : memifs_) {
-    Device& device = *memif.device;
-    const bool may_be_connecting = device.is_started() && now - memif.started_at < kHandshakeLimit;
-    if (device.is_up() || may_be_connecting) continue;
-    device.restart();
-    memif.started_at = now;
+  const bool is_up = device_.is_up();
+  const bool is_suspect = !is_up || now - last_arrival > kSuspectSilence;
+  if (now >= next_check_ && (is_suspect || parking.is_shared())) is_thread_wanted = true;
+  next_check_ = now + (is_suspect ? kTurnInterval : kHealthyCheckInterval);
+  if (is_up) {
+    handshake_deadline_ = {};
+  } else {
+    reconnect(now);
   }
+  if (!is_thread_wanted) return;
+  left_in_round_ = round;
+  parking.step_aside(is_up);
 }
 
-bool MemifKeeper::any_is_up() const {
-  return std::ranges::any_of(memifs_, [](const Memif& memif) { return memif.device->is_up(); });
+// A server goes on listening by itself. A client fails to start until its server listens.
+void MemifKeeper::reconnect(Instant now) {
+  const bool may_be_connecting = device_.is_started() && now < handshake_deadline_;
+  if (device_.plan().is_memif_server() || may_be_connecting) return;
+  device_.restart();
+  handshake_deadline_ = now + kHandshakeLimit;
 }
 
 }  // namespace millrace::net::dpdk

@@ -7,38 +7,44 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "net/dpdk/core_port.h"
+#include "alloc/log.h"
 #include "net/dpdk/eal.h"
+#include "net/dpdk/feed_port.h"
+#include "net/dpdk/link_port.h"
+#include "net/dpdk/pci.h"
+#include "net/dpdk/steering.h"
 #include "net/link_endpoint.h"
 
 namespace millrace::net::dpdk {
 namespace {
 
-/// How large packets are, and how many of our mbufs a device may keep each way.
-struct Medium {
-  uint32_t mtu_bytes;
-  uint32_t buffer_bytes;
-  uint32_t kept_mbufs;
-  bool uses_dma;
+constexpr unsigned kLog2MemifSlots = 8;
+constexpr uint32_t kReceiveCacheMbufs = 64;
+constexpr uint32_t kLinkHandOverPackets = 1024;
+constexpr uint32_t kFeedHandOverPackets = 2048;
+constexpr Duration kLongestStuck = std::chrono::seconds(1);
+constexpr size_t kDriverMemoryBytes = 8 * kMiB;
+constexpr size_t kQueueMemoryBytes = 512 * kKiB;
 
-  uint32_t frame_capacity() const {
-    return mtu_bytes - kIpv4HeaderBytes - kUdpHeaderBytes - kLinkHeaderBytes - kFrameTailroom;
-  }
+/// Devices that serve the same cores from one receive pool: the links', or one feed port's.
+struct Group {
+  std::vector<NicSettings> nics;
+  MempoolShape receive;
+  // By member.
+  std::vector<MempoolShape> send;
+  std::vector<MempoolShape> reserve;
 };
 
-// memif copies, and lets go of an mbuf within the burst.
-constexpr Medium kOwnMemif{
-    .mtu_bytes = 9000, .buffer_bytes = 9216, .kept_mbufs = kBurstPackets, .uses_dma = false};
-constexpr Medium kEthernet{
-    .mtu_bytes = 1500, .buffer_bytes = 2048, .kept_mbufs = kMaxDescriptors, .uses_dma = true};
+/// What one core of a Group holds.
+struct Member {
+  const CoreNeeds& core;
+  uint32_t receive_frames;
+  uint32_t send_frames;
+  uint32_t reserve_frames = 0;
+};
 
-constexpr unsigned kLog2MemifSlots = 8;
-constexpr size_t kMemifRingBytes = size_t{2 * kOwnMemif.buffer_bytes} << kLog2MemifSlots;
-constexpr uint32_t kReceiveCacheMbufs = 64;
-constexpr size_t kDriverMemoryBytes = 8 * kMiB;
-
-const Medium& medium_of(const NetworkSettings& settings) {
-  return settings.device.empty() ? kOwnMemif : kEthernet;
+bool has_links(const NetworkSettings& settings) {
+  return settings.nodes.size() > 1 && settings.transport == Transport::dpdk;
 }
 
 void check_limits(const NetworkSettings& settings) {
@@ -49,10 +55,16 @@ void check_limits(const NetworkSettings& settings) {
     throw std::runtime_error(fmt::format("a DPDK node has {} cores; give it from 1 to {}",
                                          settings.cores.size(), kMaxCoresPerNode));
   }
-  if (settings.device.empty() && settings.nodes.size() > RTE_MAX_ETHPORTS + 1) {
+  size_t link_devices = 0;
+  if (has_links(settings)) link_devices = settings.device.empty() ? settings.nodes.size() - 1 : 1;
+  if (link_devices > RTE_MAX_ETHPORTS) {
     throw std::runtime_error(
         fmt::format("memif joins at most {} nodes, not {}; use fewer, or give each a device",
                     RTE_MAX_ETHPORTS + 1, settings.nodes.size()));
+  }
+  if (link_devices + settings.feed_ports.size() > RTE_MAX_ETHPORTS) {
+    throw std::runtime_error(fmt::format(
+        "a node has at most {} devices, its links' included; use fewer `ports`", RTE_MAX_ETHPORTS));
   }
 }
 
@@ -63,128 +75,255 @@ std::string memif_to(const NetworkSettings& settings, size_t peer) {
   };
   const size_t self = settings.self;
   return fmt::format(
-      "net_memif{},role={},socket=millrace-{:016x}-{}-{},socket-abstract=yes,secret={:016x},"
-      "bsize={},rsize={}",
+      "net_memif_node{},role={},socket=millrace-{:016x}-{}-{},socket-abstract=yes,secret={:016x},"
+      "rsize={}",
       peer, self < peer ? "server" : "client", hash(0), std::min(self, peer), std::max(self, peer),
-      hash(1), kOwnMemif.buffer_bytes, kLog2MemifSlots);
+      hash(1), kLog2MemifSlots);
 }
 
-std::vector<std::string> device_names(const NetworkSettings& settings) {
-  if (!settings.device.empty()) return {settings.device};
-  std::vector<std::string> names;
-  for (size_t node = 0; node < settings.nodes.size(); ++node) {
-    if (node != settings.self) names.push_back(memif_to(settings, node));
+/// The receive pool covers every place where an mbuf that arrived can rest, so that acks always get
+/// through. Pools go to the device's NUMA node, or else to their core's.
+Group make_group(std::vector<NicSettings> nics, const std::vector<Member>& members) {
+  const NumaNode device_node = nics.front().plan.numa_node;
+  const auto shape_for = [&](const CoreNeeds& core, uint32_t mbufs, uint32_t buffer_bytes) {
+    return MempoolShape{.mbuf_count = mbufs,
+                        .buffer_bytes = buffer_bytes,
+                        .numa_node = device_node ? device_node : core.local_pool.numa_node,
+                        .prefault = core.local_pool.prefault};
+  };
+  Group group;
+  group.receive = shape_for(members.front().core, 0, nics.front().plan.buffer_bytes);
+  group.receive.cache_mbufs = kReceiveCacheMbufs;
+  group.receive.fills_pages = nics.front().plan.name.driver() == Driver::af_xdp;
+  uint32_t kept_mbufs = 0;
+  uint32_t handed_over = 0;
+  for (NicSettings& nic : nics) {
+    for (const Member& member : members) nic.doorbells.push_back(member.core.doorbell);
+    nic.plan.numa_node = group.receive.numa_node;
+    kept_mbufs += nic.plan.kept_mbufs;
+    group.receive.mbuf_count += nic.plan.queues * nic.plan.posted_mbufs;
+    handed_over += nic.hand_over_packets + nic.plan.queues * kBurstPackets;
   }
-  return names;
+  const DevicePlan& plan = nics.front().plan;
+  for (const Member& member : members) {
+    const bool is_only_reader =
+        &member == members.data() && (plan.queues == 1 || members.size() == 1);
+    group.receive.mbuf_count +=
+        member.receive_frames + 3 * kReceiveCacheMbufs + (is_only_reader ? 0 : handed_over);
+    group.send.push_back(shape_for(member.core, member.send_frames + kept_mbufs, plan.mtu_bytes));
+    if (member.reserve_frames == 0) continue;
+    group.reserve.push_back(
+        shape_for(member.core, member.reserve_frames + kept_mbufs, plan.mtu_bytes));
+  }
+  group.nics = std::move(nics);
+  return group;
 }
 
-MempoolShape packet_pool_shape(const Medium& medium, const CoreNeeds& core, uint32_t frames) {
-  return {.mbuf_count = frames + medium.kept_mbufs,
-          .buffer_bytes = medium.buffer_bytes,
-          .numa_node = core.local_pool.numa_node,
-          .for_dma = medium.uses_dma,
-          .prefault = core.local_pool.prefault};
-}
-
-MempoolShape local_pool_shape(const PoolShape& shape) {
-  return {.mbuf_count = std::max(shape.frame_count, 1U),
-          .buffer_bytes = static_cast<uint32_t>(shape.frame_capacity + kFrameTailroom),
-          .numa_node = shape.numa_node,
-          .prefault = shape.prefault};
-}
-
-/// Covers every place where an mbuf that arrived can rest, so that acks always get through.
-MempoolShape receive_pool_shape(const NetworkSettings& settings) {
-  const auto bursts = static_cast<uint32_t>(kBurstPackets * settings.nodes.size());
-  uint32_t frames = bursts + kArpPackets;
+Group plan_links(const NetworkSettings& settings, const AddressBook& addresses) {
+  const bool is_point_to_point = settings.device.empty();
+  const size_t devices = is_point_to_point ? settings.nodes.size() - 1 : 1;
+  std::vector<NicSettings> nics;
+  for (size_t index = 0; index < devices; ++index) {
+    const size_t peer = index < settings.self ? index : index + 1;
+    nics.push_back(
+        {.plan = is_point_to_point
+                     ? plan_device(memif_to(settings, peer), kMaxMtuBytes, settings.cores.size())
+                     : plan_device(settings.device, settings.mtu_bytes, settings.cores.size()),
+         .ipv4 = addresses.address_of({settings.self, 0}).ipv4,
+         .segment = is_point_to_point ? Segment{} : settings.segment,
+         .hand_over_packets = std::max(kWindowFrames, kLinkHandOverPackets / uint32_t(devices)),
+         // The frames of a lost peer must be back in their pool by the time that the link lets go.
+         .stuck_limit = std::min(kLongestStuck, settings.peer_timeout / 2),
+         .is_point_to_point = is_point_to_point});
+  }
+  std::vector<Member> members;
+  members.reserve(settings.cores.size());
   for (const CoreNeeds& core : settings.cores) {
-    frames += core.receive_frames + kReorderFrames + 2 * kReceiveCacheMbufs;
+    members.push_back(
+        {core, core.receive_frames + kReorderFrames, core.send_frames, kReserveFrames});
   }
-  frames += static_cast<uint32_t>(settings.cores.size() - 1) * kHandOverPackets;
-  const Medium& medium = medium_of(settings);
-  // ARP goes out in these mbufs too, so the device may keep them in both directions.
-  MempoolShape shape =
-      packet_pool_shape(medium, settings.cores.front(), frames + medium.kept_mbufs);
-  if (settings.device.starts_with("net_af_xdp")) {
-    // Its rings are longer than its queues, and it copies what it sends into this pool.
-    shape.mbuf_count += 4 * kMaxDescriptors;
-    // It registers count times size with the kernel, so gaps would leave the last mbufs outside.
-    shape.fills_pages = true;
-  }
-  shape.cache_mbufs = kReceiveCacheMbufs;
-  return shape;
+  return make_group(std::move(nics), members);
 }
 
-size_t eal_memory_bytes(const NetworkSettings& settings) {
-  const Medium& medium = medium_of(settings);
-  size_t bytes = kDriverMemoryBytes + receive_pool_shape(settings).memory_bytes();
-  for (const CoreNeeds& core : settings.cores) {
-    bytes += packet_pool_shape(medium, core, core.send_frames).memory_bytes() +
-             packet_pool_shape(medium, core, kReserveFrames).memory_bytes() +
-             local_pool_shape(core.local_pool).memory_bytes();
+Group plan_feed_port(const NetworkSettings& settings, const FeedPortSettings& port) {
+  if (port.cores.empty()) return {};
+  std::vector<Member> members;
+  members.reserve(port.cores.size());
+  for (const uint16_t core : port.cores) {
+    members.push_back({settings.cores.at(core), kFeedBacklogPackets + port.users, kSenderPackets});
   }
-  return round_up(bytes, 2 * kMiB);
+  return make_group({{.plan = plan_device(port.device, port.mtu_bytes, port.cores.size()),
+                      .ipv4 = port.ipv4,
+                      .segment = port.segment,
+                      .hand_over_packets = kFeedHandOverPackets,
+                      .stuck_limit = kLongestStuck}},
+                    members);
 }
 
-EalSettings eal_settings(const NetworkSettings& settings) {
+bool may_be_zero_copy(const NicSettings& nic) {
+  return nic.plan.is_zero_copy() || (nic.is_point_to_point && !nic.plan.is_memif_server());
+}
+
+EalSettings eal_settings(const NetworkSettings& settings, const std::vector<Group>& groups) {
   EalSettings eal;
-  eal.memory_bytes = eal_memory_bytes(settings);
-  // Nodes joined by memif start together on one machine, and would all count the same free pages.
-  const size_t claimants = settings.device.empty() ? settings.nodes.size() : 1;
-  eal.huge_pages = Pages(eal.memory_bytes * claimants, std::nullopt).is_huge();
   for (const CoreNeeds& core : settings.cores) eal.engine_cpus.push_back(core.cpu);
-  if (is_pci_address(settings.device)) eal.pci_address = settings.device;
+  if (has_links(settings) && settings.device.empty()) eal.claimants = settings.nodes.size();
+  const auto add = [&](const MempoolShape& shape, size_t more_bytes = 0) {
+    eal.memory_bytes[shape.numa_node.value_or(0)] += shape.memory_bytes() + more_bytes;
+  };
+  for (const Group& group : groups) {
+    if (group.nics.empty()) continue;
+    add(group.receive, kDriverMemoryBytes);
+    for (const MempoolShape& shape : group.send) add(shape);
+    for (const MempoolShape& shape : group.reserve) add(shape);
+    for (const NicSettings& nic : group.nics) {
+      add(nic.control_pool(), nic.plan.queues * kQueueMemoryBytes);
+      if (nic.plan.name.driver() == Driver::pci) eal.pci_devices.push_back(nic.plan.name.text());
+      eal.may_share_memory = eal.may_share_memory || may_be_zero_copy(nic);
+    }
+  }
   return eal;
 }
 
-std::unique_ptr<CorePools> make_pools(const NetworkSettings& settings, size_t index) {
-  const Medium& medium = medium_of(settings);
-  const CoreNeeds& core = settings.cores[index];
-  const auto mempool = [index](std::string_view role, const MempoolShape& shape) {
-    return make_mempool(fmt::format("{}-{}", role, index), shape);
-  };
-  const auto packet_pool = [&](std::string_view role, uint32_t frames) {
-    return MbufPool(mempool(role, packet_pool_shape(medium, core, frames)), medium.frame_capacity(),
-                    frames);
-  };
-  // NOLINTNEXTLINE(modernize-make-unique): pools cannot move, so they are built in place.
-  return std::unique_ptr<CorePools>(new CorePools{
-      .send = packet_pool("send", core.send_frames),
-      .reserve = packet_pool("reserve", kReserveFrames),
-      .local = MbufPool(mempool("local", local_pool_shape(core.local_pool)),
-                        core.local_pool.frame_capacity, core.local_pool.frame_count)});
+void check_devices(const std::vector<Group>& groups, size_t memory_bytes, bool huge_pages) {
+  std::vector<std::string> names;
+  for (const Group& group : groups) {
+    for (const NicSettings& nic : group.nics) {
+      const DeviceName& name = nic.plan.name;
+      if (std::ranges::count(names, name.name()) > 0) {
+        name.refuse("is named twice on this node", "number virtual devices apart");
+      }
+      names.push_back(name.name());
+      if (name.driver() == Driver::af_xdp) {
+        check_locked_memory(name, nic.plan.queues * group.receive.memory_bytes());
+      }
+      if (name.driver() != Driver::pci) continue;
+      check_pci_device(name, memory_bytes, huge_pages);
+      if (huge_pages) continue;
+      log::warn_once("no huge pages",
+                     fmt::format("too few huge pages are free for DPDK's {} MiB, so device '{}' "
+                                 "will be slower; add {} to `sysctl vm.nr_hugepages`",
+                                 memory_bytes / kMiB, name.name(), memory_bytes / (2 * kMiB)));
+    }
+  }
 }
 
 class DpdkNetwork final : public Network {
  public:
-  explicit DpdkNetwork(const NetworkSettings& settings)
-      : addresses_(settings), settings_(settings) {
-    const EalSettings eal = eal_settings(settings);
-    start_eal(eal);
-    receive_pool_ = make_mempool("receive", receive_pool_shape(settings));
-    for (size_t core = 0; core < settings.cores.size(); ++core) {
-      pools_.push_back(make_pools(settings, core));
+  explicit DpdkNetwork(NetworkSettings settings) : settings_(std::move(settings)) {
+    std::vector<Group> groups;  // By feed port, and then the links'.
+    for (const FeedPortSettings& port : settings_.feed_ports) {
+      groups.push_back(plan_feed_port(settings_, port));
     }
-    const std::vector<std::string> devices = device_names(settings);
-    gateway_ = std::make_unique<Gateway>(settings, addresses_, devices, *receive_pool_);
-    memory_bytes_ = eal.memory_bytes;
-    if (settings.device.empty()) memory_bytes_ += devices.size() * kMemifRingBytes;
+    if (has_links(settings_))
+      groups.push_back(plan_links(settings_, addresses_.emplace(settings_)));
+    const EalSettings eal = eal_settings(settings_, groups);
+    memory_bytes_ = eal.total_bytes();
+    if (memory_bytes_ == 0) return;
+    const bool huge_pages = has_huge_pages_for(eal);
+    check_devices(groups, memory_bytes_, huge_pages);
+    start_eal(eal, huge_pages);
+
+    for (size_t index = 0; index < settings_.feed_ports.size(); ++index) {
+      const Group& group = groups[index];
+      feed_ports_.push_back(
+          group.nics.empty()
+              ? nullptr
+              : std::make_unique<SharedFeedPort>(settings_.feed_ports[index], group.nics.front(),
+                                                 make_mempool(group.receive), group.send));
+    }
+    if (addresses_) open_links(groups.back(), *addresses_);
+    finish_memifs(groups);
+    MemifKeeper::begin(/*is_thread_shared=*/!eal.pci_devices.empty());
   }
+  DpdkNetwork(const DpdkNetwork&) = delete;
+  DpdkNetwork& operator=(const DpdkNetwork&) = delete;
+  ~DpdkNetwork() override { MemifKeeper::end(); }
 
   std::unique_ptr<Endpoint> attach(uint16_t core) override {
-    return make_link_endpoint(link_settings(settings_, core),
-                              make_core_port(core, *pools_.at(core), *gateway_));
+    if (!addresses_) return nullptr;
+    return make_link_endpoint(
+        link_settings(settings_, core),
+        make_link_port(core, *addresses_, *pools_.at(core), link_nics_, settings_.device.empty()));
+  }
+
+  std::unique_ptr<FeedPorts> attach_feeds(uint16_t core) override {
+    return make_feed_ports(core, feed_ports_);
   }
 
   size_t memory_bytes() const override { return memory_bytes_; }
 
  private:
-  AddressBook addresses_;
+  void open_links(Group& group, const AddressBook& addresses) {
+    const uint32_t capacity = frame_capacity_for(group.nics.front().plan.mtu_bytes);
+    receive_pool_ = make_mempool(group.receive);
+    for (size_t index = 0; index < settings_.cores.size(); ++index) {
+      const CoreNeeds& core = settings_.cores[index];
+      // NOLINTNEXTLINE(modernize-make-unique): pools cannot move, so they are built in place.
+      pools_.push_back(std::unique_ptr<CorePools>(
+          new CorePools{.send = MbufPool(group.send[index], capacity, core.send_frames),
+                        .reserve = MbufPool(group.reserve[index], capacity, kReserveFrames),
+                        .local = PagePool(core.local_pool)}));
+    }
+    for (NicSettings& nic : group.nics) {
+      if (may_be_zero_copy(nic) && memory_suits_zero_copy()) {
+        forbid_more_memory();
+        nic.plan.name.set_default("zero-copy", "yes");
+      }
+      link_nics_.push_back(std::make_unique<Nic>(nic, *receive_pool_));
+    }
+    steer(*link_nics_.front(), addresses);
+  }
+
+  void steer(Nic& nic, const AddressBook& addresses) {
+    const Device& device = nic.device();
+    const size_t cores = nic.members();
+    if (device.queues() == 1 || cores == 1) return;
+    for (size_t core = 0; core < cores && rules_.size() == core; ++core) {
+      FlowRule rule = steer_by_flow(device.port(), nic.station().segment.vlan,
+                                    addresses.address_of({settings_.self, uint16_t(core)}),
+                                    nic.share(core).queue());
+      if (rule) rules_.push_back(std::move(rule));
+    }
+    const bool has_rules = rules_.size() == cores;
+    const bool has_rss =
+        !has_rules && steer_by_rss(device.port(), addresses.address_of({settings_.self, 0}), cores,
+                                   device.queues());
+    if (has_rules || has_rss) nic.set_steered();
+    const std::string_view other_way = has_rss ? "RSS" : "software";
+    log::info(fmt::format("device '{}' has {} queues for {} cores, steered by {}",
+                          device.plan().name.name(), device.queues(), cores,
+                          has_rules ? "rte_flow" : other_way));
+  }
+
+  void finish_memifs(const std::vector<Group>& groups) {
+    for (const Group& group : groups) {
+      for (const NicSettings& nic : group.nics) {
+        const DevicePlan& plan = nic.plan;
+        if (plan.name.driver() != Driver::memif) continue;
+        if (!plan.is_zero_copy()) {
+          if (!plan.is_memif_server()) {
+            memory_bytes_ += size_t{2} * plan.memif_slots() * plan.buffer_bytes;
+          }
+        } else if (memory_suits_zero_copy()) {
+          forbid_more_memory();
+        } else {
+          plan.name.refuse("is zero-copy, which needs DPDK's memory on one NUMA node, under 4 GiB",
+                           "remove zero-copy=yes, or keep the node's cores on one NUMA node");
+        }
+      }
+    }
+  }
+
   NetworkSettings settings_;
+  std::optional<AddressBook> addresses_;
   size_t memory_bytes_ = 0;
+  // In this order, so that rules go before their devices, and devices before their pools.
   Mempool receive_pool_;
   std::vector<std::unique_ptr<CorePools>> pools_;
-  std::unique_ptr<Gateway> gateway_;  // Last, so that devices close before their pools go.
+  std::vector<std::unique_ptr<Nic>> link_nics_;
+  std::vector<FlowRule> rules_;
+  std::vector<std::unique_ptr<SharedFeedPort>> feed_ports_;
 };
 
 }  // namespace

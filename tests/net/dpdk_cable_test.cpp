@@ -1,0 +1,160 @@
+// DPDK nodes on Ethernet: veth pairs, with each other, with a kernel and through a router.
+#include "alloc/log.h"
+#include "tests/net/dpdk_nodes.h"
+
+namespace millrace::net {
+namespace {
+
+using testing::HasSubstr;
+
+/// Enough frames to use every mbuf of the receive pool more than once.
+Exchange between(NetworkSettings settings, const std::string& device_a,
+                 const std::string& device_b) {
+  const auto name_device = [=](uint16_t self, NetworkSettings& own) {
+    own.device = self == 0 ? device_a : device_b;
+    if (own.device.empty()) own.transport = Transport::udp;
+  };
+  const uint64_t frames = 12000 / (settings.cores.size() * settings.cores.size());
+  return {
+      .settings = std::move(settings), .frames = frames, .stagger = 100ms, .prepare = name_device};
+}
+
+// Over a veth pair, unless the environment names two devices that are cabled only to each other.
+TEST(Cable, FindsThePeerByArpAndCarriesFrames) {
+  const char* const device_a = std::getenv("MILLRACE_TEST_DEVICE_A");
+  const char* const device_b = std::getenv("MILLRACE_TEST_DEVICE_B");
+  if (device_a != nullptr && device_b != nullptr) {
+    between(cable_settings(2), device_a, device_b).run();
+    return;
+  }
+  in_own_network("cable va vb", [] {
+    between(cable_settings(2), "net_af_packet0,iface=va", "net_af_xdp0,iface=vb").run();
+  });
+}
+
+TEST(Cable, CarriesFramesWithinAVlan) {
+  in_own_network("cable va vb", [] {
+    NetworkSettings settings = cable_settings(1);
+    settings.segment.vlan = 100;
+    between(settings, "net_af_packet0,iface=va", "net_af_packet0,iface=vb").run();
+  });
+}
+
+// The kernel spreads packets over these queues by a hash, so most land on the wrong one.
+TEST(Cable, HandsPacketsOverBetweenQueuesThatOutnumberTheCoresOrAreTooFew) {
+  in_own_network("cable va vb", [] {
+    Exchange exchange = between(cable_settings(3), "net_af_packet0,iface=va,qpairs=2",
+                                "net_af_packet0,iface=vb,qpairs=5");
+    exchange.finally = [](Core& core) {
+      EXPECT_TRUE(core.index == 2 || core.endpoint.must_be_polled());
+    };
+    exchange.run();
+  });
+}
+
+// A tap has a queue for each core, and completes checksums as a NIC would. The kernel checks them.
+TEST(Cable, SendsOnAQueueACoreWithOffloadedChecksums) {
+  in_own_network("ip link add br0 type bridge; ip addr add 10.0.0.2/24 dev br0; ip link set br0 up",
+                 [] {
+                   NodeProcess plug([] {
+                     while (!shell("ip link set tap0 master br0 2>/dev/null"))
+                       std::this_thread::sleep_for(20ms);
+                     return 0;
+                   });
+                   Exchange exchange = between(cable_settings(2), "net_tap0,iface=tap0", "");
+                   exchange.frames = 500;
+                   exchange.run();
+                 });
+}
+
+class OnDriver : public testing::TestWithParam<std::string> {
+ protected:
+  static std::string on(const std::string& interface) {
+    return fmt::format("net_{}0,iface={}", GetParam(), interface);
+  }
+};
+
+/// Node a, which only polls.
+NodeProcess idle_node(const NetworkSettings& settings) {
+  return NodeProcess(node(settings, 0, [](Core& core) { core.run_until([] { return false; }); }));
+}
+
+TEST_P(OnDriver, AnswersArpAndPingAlsoAfterItWasKilled) {
+  in_own_network("cable va vb; ip addr add 10.0.0.9/24 dev vb", [] {
+    for (int life = 0; life < 2; ++life) {
+      const NodeProcess process = idle_node(cable_settings(2, on("va")));
+      EXPECT_TRUE(
+          shell("ip neigh flush dev vb; for try in $(seq 30); do "
+                "ping -q -c 1 -W 1 -s 1472 -M do 10.0.0.1 >/dev/null && break; done"));
+    }
+  });
+}
+
+// The kernel leaves its checksums unfinished on a veth, and checks ours.
+TEST_P(OnDriver, ExchangesFramesWithAKernelPeer) {
+  in_own_network("cable va vb; ip addr add 10.0.0.2/24 dev vb",
+                 [] { between(cable_settings(2), on("va"), "").run(); });
+}
+
+TEST_P(OnDriver, CarriesTheLargestPacketsThatItCan) {
+  const uint32_t mtu_bytes = GetParam() == "af_xdp" ? 3400 : 9000;
+  in_own_network(fmt::format("cable va vb 'mtu {}'", mtu_bytes), [&] {
+    NetworkSettings settings = cable_settings(1);
+    settings.mtu_bytes = mtu_bytes;
+    Exchange exchange = between(settings, on("va"), on("vb"));
+    exchange.frames = 3000;
+    exchange.finally = [&](Core& core) {
+      EXPECT_EQ(core.endpoint.pool().frame_capacity(), mtu_bytes - 84);
+    };
+    exchange.run();
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(Veth, OnDriver, testing::Values("af_packet", "af_xdp"),
+                         [](const auto& each) { return each.param; });
+
+/// The namespace's own kernel is the router.
+constexpr auto kRouter = R"(
+    cable va ra; cable vb rb
+    ip addr add 10.0.1.254/24 dev ra; ip addr add 10.0.2.254/24 dev rb
+    for side in ra rb; do echo 1 >/proc/sys/net/ipv4/conf/$side/forwarding; done
+    for side in va vb; do echo 0 >/proc/sys/net/ipv4/conf/$side/forwarding; done
+)";
+
+NetworkSettings behind_router(uint16_t self) {
+  NetworkSettings settings =
+      cable_settings(1, self == 0 ? "net_af_packet0,iface=va" : "net_af_packet0,iface=vb");
+  settings.nodes[0].ipv4 = 0x0a000101;
+  settings.nodes[1].ipv4 = 0x0a000201;
+  settings.segment.gateway = settings.nodes[self].ipv4 + 253;
+  return settings;
+}
+
+TEST(Router, CarriesFramesBetweenSubnets) {
+  in_own_network(kRouter, [] {
+    Exchange{.settings = behind_router(0),
+             .prepare = [](uint16_t self, NetworkSettings& own) { own = behind_router(self); }}
+        .run();
+  });
+}
+
+TEST(Router, IsNamedIfItDropsLargePackets) {
+  in_own_network(kRouter + std::string("ip link set rb mtu 1280"), [] {
+    const NodeProcess b(
+        node(behind_router(1), 1, [](Core& core) { core.run_until([] { return false; }); }));
+    NodeProcess a(node(behind_router(0), 0, [](Core& core) {
+      std::string warning;
+      log::relay_warnings([&](std::string_view topic, std::string_view message) {
+        if (topic == "path") warning = message;
+      });
+      core.mail.plan({1, 0}, 10);
+      core.run_until([&] { return !warning.empty(); });
+      EXPECT_THAT(warning, HasSubstr("router 10.0.1.254 drops large packets to 10.0.2.1: the "
+                                     "path's MTU is 1280"));
+    }));
+    EXPECT_EQ(a.wait(), 0);
+  });
+}
+
+}  // namespace
+}  // namespace millrace::net
