@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/components/packets/anchors.h"
 #include "engine/components/packets/checks.h"
 #include "engine/components/packets/layout.h"
 #include "engine/components/records/record_bolt.h"
@@ -89,15 +90,16 @@ class Pack final : public Bolt {
       return out.ack(input);
     }
     const bool fits = datagram_.size() + prefix_bytes_ + message_->bytes().size() <= most_bytes_;
-    if (!fits || !datagram_.starts_with(header_->bytes())) send(nullptr, out);
+    if (!fits || !datagram_.starts_with(header_->bytes())) send(out);
     if (messages_ == 0) begin_datagram();
     append_message();
-    if (messages_ == most_messages_) return send(&input, out);
-    if (input.is_tracked()) held_.push_back(input.hold());
+    if (messages_ < most_messages_) return anchors_.keep(input);
+    anchors_.borrow(input);
+    send(out);
   }
 
   Progress flush(Collector& out) override {
-    send(nullptr, out);
+    send(out);
     return Progress::done;
   }
 
@@ -109,7 +111,7 @@ class Pack final : public Bolt {
     }
     datagram_.resize(layout_.header.size);
     messages_ = UINT64_MAX;
-    send(nullptr, out);
+    send(out);
     return Progress::done;
   }
 
@@ -159,8 +161,7 @@ class Pack final : public Bolt {
     field.number().write(number, at(field.offset));
   }
 
-  /// `last` is an input in the datagram that is not held.
-  void send(const Tuple* last, Collector& out) {
+  void send(Collector& out) {
     if (messages_ == 0) return;
     set_header_field(layout_.message_count, messages_);
     set_header_field(layout_.sequence, sequence_);
@@ -168,11 +169,15 @@ class Pack final : public Bolt {
     messages_ = 0;
     decode_payload(as_bytes(kept_payload_), values_);
     values_.insert(values_.begin(), as_bytes(datagram_));
-    anchors_.assign(held_.begin(), held_.end());
-    if (last != nullptr) anchors_.emplace_back(*last);
-    out.emit(anchors_, values_);
-    for (const Tuple& anchor : anchors_) out.ack(anchor);
-    held_.clear();
+    try {
+      out.emit(anchors_.tuples(), values_);
+    } catch (...) {
+      for (const Tuple& anchor : anchors_.tuples()) out.fail(anchor);
+      anchors_.clear();
+      throw;
+    }
+    for (const Tuple& anchor : anchors_.tuples()) out.ack(anchor);
+    anchors_.clear();
   }
 
   Layout layout_;
@@ -189,8 +194,7 @@ class Pack final : public Bolt {
   std::string datagram_;
   uint64_t messages_ = 0;
   uint64_t sequence_ = 1;
-  std::vector<HeldTuple> held_;
-  std::vector<std::reference_wrapper<const Tuple>> anchors_;
+  Anchors anchors_;
   std::vector<Value> values_;
   BadRecords bad_records_;
 };

@@ -272,6 +272,15 @@ TEST(UdpOnLoopback, CarriesADatagramWithItsReceiveTime) {
               AllOf(::testing::Ge(before), ::testing::Le(wall_clock())));
 }
 
+TEST(UdpOnLoopback, MergesTwoUnicastFeeds) {
+  ListeningTask spout(configure("udp", "address: 0, address_b: 0, sequence: u8, gap_wait: 1min"));
+  const Sender a(SOCK_DGRAM, spout.port);
+  const Sender b(SOCK_DGRAM, std::to_string(spout.metric("port_b")));
+  for (const char* const text : {"A", "B", "D"}) a.send(text);
+  for (const char* const text : {"A", "C", "D", "E"}) b.send(text);
+  EXPECT_THAT(spout.stop(), ElementsAre("A", "B", "C", "D", "E"));
+}
+
 TEST(UdpOnLoopback, AClosedPortIsWarnedOfAndFailsNothing) {
   // A connected socket keeps its port, and turns away all senders but its peer.
   const Sender closed(SOCK_DGRAM, "9");
