@@ -183,6 +183,10 @@ BoltDeclarer BoltDeclarer::partial_key_grouping(const Name& from, Stream stream,
 BoltDeclarer BoltDeclarer::custom_grouping(const Name& from, Stream stream, GroupingFactory make) {
   const std::string name = numbered("grouping", topology_->groupings.size());
   topology_->groupings.emplace(name, std::move(make));
+  return named_grouping(from, name, stream);
+}
+
+BoltDeclarer BoltDeclarer::named_grouping(const Name& from, std::string_view name, Stream stream) {
   return subscribe(from, stream, Grouping::custom, text_entry("custom", name, from.where));
 }
 
@@ -245,6 +249,11 @@ TopologyBuilder& TopologyBuilder::key(const Name& file) {
 
 TopologyBuilder& TopologyBuilder::guarantee(const Located<Guarantee>& guarantee) {
   put(topology_.draft.top, text_entry("guarantee", name_of(guarantee.value), guarantee.where));
+  return *this;
+}
+
+TopologyBuilder& TopologyBuilder::add_plugin(const Name& file) {
+  topology_.plugins.emplace_back(file.value, file.where);
   return *this;
 }
 

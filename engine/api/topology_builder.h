@@ -29,6 +29,7 @@ using topo::Transport;
 /// For LocalCluster or millrace::run.
 struct Topology {
   topo::Draft draft;
+  std::vector<std::pair<std::string, Location>> plugins;
   std::vector<ComponentType> types;
   std::map<std::string, GroupingFactory> groupings;
   std::map<std::string, MetricsConsumerFactory> metrics_consumers;
@@ -152,6 +153,8 @@ class BoltDeclarer : public ComponentDeclarer<BoltDeclarer> {
     });
   }
   BoltDeclarer custom_grouping(const Name& from, Stream stream, GroupingFactory make);
+  /// A custom grouping that a plug-in provides.
+  BoltDeclarer named_grouping(const Name& from, std::string_view name, Stream stream = kDefault);
 
  private:
   BoltDeclarer subscribe(const Name& from, Stream stream, topo::Grouping grouping,
@@ -186,6 +189,9 @@ class TopologyBuilder {
   /// The file whose secret encrypts the links between nodes.
   TopologyBuilder& key(const Name& file);
   TopologyBuilder& guarantee(const Located<Guarantee>& guarantee);
+  /// Makes a plug-in's types and groupings known by name. The program must export the API, with
+  /// millrace_export_api in CMake.
+  TopologyBuilder& add_plugin(const Name& file);
 
   /// Each node has an instance, besides those that the config's `metrics_consumers` names.
   template <std::derived_from<MetricsConsumer> Class, typename... Arguments>

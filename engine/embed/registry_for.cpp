@@ -1,6 +1,11 @@
 #include "engine/embed/registry_for.h"
 
+#include <sstream>
+#include <stdexcept>
+
 #include "engine/cli/built_in_registry.h"
+#include "engine/cli/load.h"
+#include "engine/runtime/plugin_loader.h"
 
 namespace millrace {
 
@@ -12,6 +17,11 @@ runtime::Registry registry_for(const Topology& topology) {
     registry.add_metrics_consumer(name, make);
   registry.topology_serializers = topology.serializers;
   registry.component_serializers = topology.component_serializers;
+  Diagnostics diagnostics;
+  runtime::load_plugins(topology.plugins, registry, diagnostics);
+  std::ostringstream errors;
+  cli::print(diagnostics, errors);
+  if (diagnostics.has_errors()) throw std::invalid_argument(errors.str());
   return registry;
 }
 
