@@ -11,16 +11,18 @@
 namespace millrace::runtime {
 namespace {
 
-std::vector<unsigned> cpus_in_mask(const topo::Machine& machine) {
-  std::vector<unsigned> cpus;
+/// Those of the mask, without the isolated ones unless it has no others.
+std::vector<unsigned> ordinary_cpus(const topo::Machine& machine) {
+  std::vector<unsigned> ordinary;
+  std::vector<unsigned> isolated;
   for (const topo::Cpu& cpu : machine.cpus()) {
-    if (cpu.in_mask) cpus.push_back(cpu.os_index);
+    if (cpu.in_mask) (cpu.is_isolated ? isolated : ordinary).push_back(cpu.os_index);
   }
-  return cpus;
+  return ordinary.empty() ? isolated : ordinary;
 }
 
 std::vector<unsigned> housekeeping_cpus(const topo::Machine& machine, const topo::Plan& plan) {
-  std::vector<unsigned> spare = cpus_in_mask(machine);
+  std::vector<unsigned> spare = ordinary_cpus(machine);
   for (const auto& node : plan.cores) {
     for (const topo::CorePlan& core : node) std::erase(spare, core.cpu);
   }
@@ -95,7 +97,7 @@ CoreKit Crew::equip(uint32_t index, Equipment& equipment) {
   }
   const std::vector<unsigned> spare = housekeeping_cpus(place_.machine, place_.node.plan);
   equipment.reactor = net::make_reactor(place_.mesh.doorbell(index),
-                                        spare.empty() ? cpus_in_mask(place_.machine) : spare);
+                                        spare.empty() ? ordinary_cpus(place_.machine) : spare);
   FramePool& pool = equipment.endpoint ? equipment.endpoint->local_pool() : *pools_[index];
   return {place_.node,
           index,

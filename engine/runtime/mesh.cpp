@@ -1,6 +1,10 @@
 #include "engine/runtime/mesh.h"
 
 #include <algorithm>
+#include <future>
+#include <map>
+
+#include "alloc/arena.h"
 
 namespace millrace::runtime {
 namespace {
@@ -61,15 +65,27 @@ Mesh::Mesh(const Wiring& wiring, const topo::Plan& plan, uint32_t node) {
 }
 
 void Mesh::make_rings(const std::vector<size_t>& windows, const std::vector<bool>& has_source) {
-  rings_.resize(windows.size());
+  // By the NUMA node of the reader, which polls it: each ring's position and capacity.
+  std::map<NumaNode, std::vector<std::pair<size_t, size_t>>> wanted;
   for (uint32_t from = 0; from < core_count(); ++from) {
     for (uint32_t to = 0; to < core_count(); ++to) {
       const size_t frames = windows[pair(from, to)] + windows[pair(to, from)];
       // Any core may have acks for a source, whether or not a lane joins them.
       if (from == to || (frames == 0 && !has_source[from] && !has_source[to])) continue;
-      rings_[pair(from, to)] = std::make_unique<Ring<Parcel>>(frames + size_t{2} * kControlWindow);
+      wanted[needs_[to].local_pool.numa_node].emplace_back(pair(from, to),
+                                                           frames + size_t{2} * kControlWindow);
       needs_[from].local_pool.frame_count += kControlWindow;
     }
+  }
+  rings_.resize(windows.size());
+  for (const auto& entry : wanted) {
+    // A thread of its own, so that this one keeps its arena.
+    std::async(std::launch::async, [&] {
+      adopt_own_arena(entry.first, /*keep_pages=*/false);
+      for (const auto& [position, capacity] : entry.second) {
+        rings_[position] = std::make_unique<Ring<Parcel>>(capacity);
+      }
+    }).get();
   }
 }
 
