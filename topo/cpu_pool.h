@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "topo/machine.h"
+#include "topo/sites.h"
 
 namespace millrace::topo {
 
@@ -12,22 +13,33 @@ class CpuPool {
  public:
   explicit CpuPool(const Machine& machine);
 
-  size_t size() const { return free_.size(); }
-  /// The lowest-numbered. The pool must not be empty.
-  Cpu first() const { return free_.front(); }
+  /// Isolated ones first, and otherwise by number.
+  const std::vector<Cpu>& cpus() const { return free_; }
+  size_t count_near(const Home& home) const;
+  /// Physical cores on which no engine thread runs.
+  size_t whole_cores_near(const Home& home) const;
 
-  /// Takes a CPU out of the pool, if it is there. A busy one makes its siblings less attractive.
-  void remove(const Cpu& cpu, bool is_busy);
+  /// For an engine thread, which makes the CPU's siblings the last choice. It may have left
+  /// already.
+  void occupy(const Cpu& cpu);
+  /// For housekeeping, which makes its core the last of the whole ones.
+  void set_aside(const Cpu& cpu);
 
-  /// Up to `count` CPUs: whole physical cores before siblings, and among those, in as few NUMA
-  /// nodes and caches as will do, starting with those of `held`.
-  std::vector<Cpu> take(size_t count, std::vector<Cpu> held);
+  /// Up to `count` CPUs near `home`: whole physical cores before siblings, then isolated CPUs
+  /// before others, and then in as few NUMA nodes and caches as will do, starting with those of
+  /// `held`.
+  std::vector<Cpu> take(size_t count, const Home& home, std::vector<Cpu> held);
+
+  /// One CPU of each idle core that is near `home`, in a cache of `held` and as isolated as they.
+  std::vector<Cpu> take_alternatives(const Home& home, const std::vector<Cpu>& held);
 
  private:
-  std::vector<Cpu> least_crowded() const;
+  unsigned crowding(const Cpu& cpu) const;
+  void remove(const Cpu& cpu, unsigned crowding);
+  std::vector<Cpu> least_crowded(const Home& home) const;
 
   std::vector<Cpu> free_;
-  std::map<unsigned, unsigned> busy_threads_;  // By physical core.
+  std::map<unsigned, unsigned> crowding_;  // By physical core.
 };
 
 }  // namespace millrace::topo

@@ -26,7 +26,7 @@ struct Cpu {
 class Machine {
  public:
   /// Call it before DPDK starts or any thread is pinned, while the CPU mask is the user's.
-  /// It looks for devices only where that can change a plan: among several NUMA nodes.
+  /// Only the second lists devices, which takes longer; `discover_for` chooses between them.
   static Machine discover();
   static Machine discover_with_devices();
   static Machine from_xml(const std::string& path);
@@ -36,7 +36,7 @@ class Machine {
   /// The same machine as a process with this CPU mask and quota would see it.
   Machine limited_to(const std::vector<unsigned>& mask, std::optional<double> quota) const;
 
-  /// The same machine, had it been booted with these CPUs isolated.
+  /// With these CPUs isolated too. A mask of just the rest is the kernel's doing, and is widened.
   Machine with_isolated(const std::vector<unsigned>& isolated) const;
   Machine with_io(IoMap io) const;
 

@@ -4,29 +4,29 @@
 
 #include <algorithm>
 #include <map>
-#include <tuple>
 
 #include "topo/cpu_shares.h"
-#include "topo/sort.h"
+#include "topo/seating.h"
+#include "topo/sites.h"
 #include "topo/text.h"
+#include "topo/traffic.h"
 
 namespace millrace::topo {
 namespace {
 
-/// "0-3,8".
-std::string list_cpus(const Machine& machine) {
-  std::vector<std::string> runs;
-  const std::vector<Cpu>& cpus = machine.cpus();
-  for (size_t first = 0, last = 0; first < cpus.size(); first = ++last) {
-    while (last + 1 < cpus.size() && cpus[last + 1].os_index == cpus[last].os_index + 1) ++last;
-    runs.push_back(fmt::to_string(cpus[first].os_index));
-    if (last > first) runs.back() += fmt::format("-{}", cpus[last].os_index);
+/// The OS indexes, as in "0-3,8", of the CPUs near `home`.
+std::string list_cpus(const Machine& machine, const Home& home = {}) {
+  std::vector<unsigned> cpus;
+  for (const Cpu& cpu : machine.cpus()) {
+    if (is_near(home, cpu)) cpus.push_back(cpu.os_index);
   }
-  return fmt::to_string(fmt::join(runs, ","));
+  return as_ranges(cpus);
 }
 
-void check_named_cpus(const Graph& graph, const Machine& machine, uint32_t node,
+/// Whether all the CPUs that the node and its components name exist.
+bool check_named_cpus(const Graph& graph, const Machine& machine, uint32_t node,
                       Diagnostics& diagnostics) {
+  const size_t errors_before = diagnostics.error_count();
   const auto check = [&](const auto& owner) {
     const auto absent = std::ranges::find_if(
         owner.cores, [&](unsigned cpu) { return find_cpu(machine, cpu) == nullptr; });
@@ -37,79 +37,126 @@ void check_named_cpus(const Graph& graph, const Machine& machine, uint32_t node,
   };
   check(graph.nodes[node]);
   for (const Component& component : graph.components) {
-    if (component.node == node) check(component);
+    if (runs_on(graph, component, node)) check(component);
   }
+  return diagnostics.error_count() == errors_before;
 }
 
-/// Puts one node's executors on its share of the CPUs.
-class NodePlanner {
- public:
-  NodePlanner(const Graph& graph, const CpuShare& share) : graph_(graph), share_(share) {}
+/// Its peers may be started on this machine too. Where that costs nothing, it takes the CPUs that
+/// it would have among them, so that they do not all choose the same.
+CpuShare lone_share(const Graph& graph, const Machine& machine, const std::vector<Anchor>& anchors,
+                    uint32_t node) {
+  std::vector<uint32_t> company;
+  for (uint32_t peer = 0; peer < graph.nodes.size(); ++peer) {
+    Diagnostics ignored;
+    if (check_named_cpus(graph, machine, peer, ignored)) company.push_back(peer);
+  }
+  const std::vector<CpuShare> together = share_out_cpus(graph, machine, anchors, company);
+  const CpuShare& among_peers = *std::ranges::find(together, node, &CpuShare::node);
+  const CpuShare alone = share_out_cpus(graph, machine, anchors, {node}).front();
+  return is_as_good(among_peers, alone) ? among_peers : alone;
+}
 
-  void plan_into(const Machine& machine, Plan& plan) {
-    for (const Component* component : in_placing_order()) place(*component);
-    std::vector<CorePlan>& cores = plan.cores[share_.node];
-    for (const auto& [os_index, slot] : slots_) {
-      if (slot.executors.empty()) continue;
-      const Cpu& cpu = *find_cpu(machine, os_index);
-      for (const uint32_t executor : slot.executors) {
-        plan.placements[executor] = {static_cast<uint32_t>(cores.size()), why(executor, slot)};
+/// Turns the seats into a plan, with the reason for each.
+class Scribe {
+ public:
+  Scribe(const Graph& graph, const Machine& machine, const Neighbours& traffic,
+         const std::vector<Anchor>& anchors, const Seats& seats)
+      : graph_(graph), machine_(machine), traffic_(traffic), anchors_(anchors), seats_(seats) {
+    const auto [low, high] = std::ranges::minmax(machine.cpus(), {}, &Cpu::cache);
+    has_several_caches_ = low.cache != high.cache;
+  }
+
+  void write(const CpuShare& share, Plan& plan, Diagnostics& diagnostics) const {
+    std::map<unsigned, std::vector<uint32_t>> threads;  // Executors, by CPU.
+    std::map<uint32_t, const Team*> teams;              // By executor.
+    for (const auto& [executor, cpu] : share.pinned) threads[cpu.os_index].push_back(executor);
+    for (const Team& team : share.teams) {
+      for (const uint32_t executor : team.executors) {
+        threads[seats_[executor]->os_index].push_back(executor);
+        teams[executor] = &team;
       }
-      cores.push_back({os_index, cpu.numa_node, graph_.nodes[share_.node].idle});
+    }
+    std::vector<CorePlan>& cores = plan.cores[share.node];
+    for (const auto& [cpu, executors] : threads) {
+      for (const uint32_t executor : executors) {
+        plan.placements[executor] = {
+            static_cast<uint32_t>(cores.size()),
+            why_its_numa_node(executor) + why_its_cpu(executor, teams[executor], executors.size()) +
+                why_its_cache(executor) + (seats_[executor]->is_isolated ? "; isolated" : "")};
+        warn_if_far(executor, diagnostics);
+      }
+      cores.push_back({cpu, seats_[executors.front()]->numa_node, graph_.nodes[share.node].idle});
     }
   }
 
  private:
-  struct Slot {
-    std::vector<uint32_t> executors;
-    double load = 0;
-  };
-
-  /// Those with no choice first, and then the heaviest, so that the light ones even things out.
-  std::vector<const Component*> in_placing_order() const {
-    std::vector<const Component*> components;
-    for (const Component& component : graph_.components) {
-      if (component.node == share_.node) components.push_back(&component);
-    }
-    sort_stably(components, [](const Component* component) {
-      return std::tuple(component->cores.empty(), -component->spec->load);
-    });
-    return components;
+  const Component& component_of(uint32_t executor) const {
+    return graph_.components[graph_.executors[executor].component];
+  }
+  const Node& node_of(uint32_t executor) const {
+    return graph_.nodes[graph_.executors[executor].node];
+  }
+  bool is_named(uint32_t executor) const {
+    return !component_of(executor).cores.empty() || !node_of(executor).cores.empty();
   }
 
-  void place(const Component& component) {
-    std::map<unsigned, uint32_t> fellows;  // The component's executors, by CPU.
-    const auto burden = [&](const Cpu& cpu) {
-      const Slot& slot = slots_[cpu.os_index];
-      return std::tuple(fellows[cpu.os_index], slot.load, slot.executors.size());
-    };
-    for (uint32_t i = 0; i < component.executors.count; ++i) {
-      const unsigned cpu = component.cores.empty()
-                               ? std::ranges::min_element(share_.open, {}, burden)->os_index
-                               : component.cores[i % component.cores.size()];
-      ++fellows[cpu];
-      slots_[cpu].executors.push_back(component.executors.first + i);
-      slots_[cpu].load += component.spec->load;
+  std::string why_its_numa_node(uint32_t executor) const {
+    const auto& [site, is_direct] = anchors_[executor];
+    if (site.home.empty()) return "";
+    if (is_near(site.home, *seats_[executor])) {
+      return fmt::format("near {} {}; ", is_direct ? "its" : "its node's", site.device);
     }
+    if (is_named(executor)) return fmt::format("far from {}; ", site.device);
+    return fmt::format("far from {}, for lack of free cores in {}; ", site.device,
+                       describe_home(site.home));
   }
 
-  std::string why(uint32_t executor, const Slot& slot) const {
-    const Component& component = graph_.components[graph_.executors[executor].component];
-    if (!component.cores.empty()) return "named in the component's 'cores'";
-    const bool is_named = !graph_.nodes[share_.node].cores.empty();
-    if (slot.executors.size() == 1) {
-      return is_named ? "alone on one of the node's 'cores'" : "alone on its CPU";
+  std::string why_its_cpu(uint32_t executor, const Team* team, size_t sharers) const {
+    if (team == nullptr) return "named in the component's 'cores'";
+    const bool is_listed = is_named(executor);
+    if (sharers == 1) return is_listed ? "alone on one of the node's 'cores'" : "alone on its CPU";
+    const std::string_view origin = is_listed ? " in the node's 'cores'" : "";
+    if (team->open.size() == 1) {
+      if (!team->home.empty()) return "the only CPU left for it";
+      return fmt::format("the only CPU{}", is_listed ? origin : " for its node");
     }
-    const std::string_view origin = is_named ? " in the node's 'cores'" : "";
-    if (share_.open.size() == 1)
-      return fmt::format("the only CPU{}", is_named ? origin : " for its node");
     return fmt::format("balances the load of {} over {} CPUs{}",
-                       counted(share_.free_executors, "executor"), share_.open.size(), origin);
+                       counted(team->executors.size(), "executor"), team->open.size(), origin);
+  }
+
+  /// Names the component that it trades most with under its cache.
+  std::string why_its_cache(uint32_t executor) const {
+    const Neighbour* closest = nullptr;
+    for (const Neighbour& next : traffic_[executor]) {
+      if (&node_of(next.item) != &node_of(executor)) continue;
+      if (seats_[next.item]->cache != seats_[executor]->cache) continue;
+      if (closest == nullptr || next.weight > closest->weight) closest = &next;
+    }
+    if (closest == nullptr || !has_several_caches_) return "";
+    return "; shares a cache with " + in_quotes(component_of(closest->item).name);
+  }
+
+  /// Every core of a node polls its NIC, but only a disk's own users wait for it.
+  void warn_if_far(uint32_t executor, Diagnostics& diagnostics) const {
+    const auto& [site, is_direct] = anchors_[executor];
+    const Cpu& cpu = *seats_[executor];
+    if (!is_named(executor) || is_near(site.home, cpu) || (site.is_disk && !is_direct)) return;
+    const Component& component = component_of(executor);
+    const std::string near = list_cpus(machine_, site.home);
+    diagnostics.warning(
+        component.cores.empty() ? node_of(executor).cores_where : component.cores_where,
+        fmt::format("'cores' names a CPU of NUMA node {}, far from {} in {}", cpu.numa_node,
+                    site.device, describe_home(site.home)),
+        near.empty() ? "add CPUs near it to the cpuset" : "choose among " + near);
   }
 
   const Graph& graph_;
-  const CpuShare& share_;
-  std::map<unsigned, Slot> slots_;  // By OS index.
+  const Machine& machine_;
+  const Neighbours& traffic_;
+  const std::vector<Anchor>& anchors_;
+  const Seats& seats_;
+  bool has_several_caches_ = false;
 };
 
 /// A thread that never sleeps would starve the other node's.
@@ -136,7 +183,7 @@ void explain_neighbours(const Graph& graph, const Machine& machine,
   for (size_t i = 0; i < plan.placements.size(); ++i) {
     std::optional<Placement>& placement = plan.placements[i];
     if (!placement) continue;
-    const uint32_t node = graph.components[graph.executors[i].component].node;
+    const uint32_t node = graph.executors[i].node;
     const CorePlan& core = plan.cores[node][placement->core];
     if (core.shared) placement->why += "; another node uses the CPU too";
     if (busy_cpus[find_cpu(machine, core.cpu)->core] > 1) {
@@ -168,18 +215,29 @@ std::optional<Plan> make_plan(const Graph& graph, const Machine& machine,
   for (uint32_t node = 0; node < graph.nodes.size(); ++node) {
     if (only_node.value_or(node) == node) nodes.push_back(node);
   }
-  for (const uint32_t node : nodes) check_named_cpus(graph, machine, node, diagnostics);
+  for (const uint32_t node : nodes) {
+    check_named_cpus(graph, machine, node, diagnostics);
+    locate_devices(graph, machine, node, diagnostics);
+  }
   if (std::ranges::none_of(machine.cpus(), &Cpu::in_mask)) {
     diagnostics.error({graph.file, 0}, "the CPU mask has none of the machine's CPUs", "widen it");
   }
   if (diagnostics.error_count() > errors_before) return std::nullopt;
 
+  const Neighbours traffic = neighbours_of(graph.executors.size(), estimate_traffic(graph));
+  const std::vector<Anchor> anchors = find_anchors(graph, machine, traffic);
+  const std::vector<CpuShare> shares =
+      only_node ? std::vector{lone_share(graph, machine, anchors, *only_node)}
+                : share_out_cpus(graph, machine, anchors, nodes);
+  const Seats seats = seat_executors(graph, traffic, anchors, shares);
+  const Scribe scribe(graph, machine, traffic, anchors, seats);
+
   Plan plan;
   plan.cores.resize(graph.nodes.size());
   plan.placements.resize(graph.executors.size());
   std::map<unsigned, size_t> threads;  // By CPU.
-  for (const CpuShare& share : share_out_cpus(graph, machine, nodes)) {
-    NodePlanner(graph, share).plan_into(machine, plan);
+  for (const CpuShare& share : shares) {
+    scribe.write(share, plan, diagnostics);
     check_core_count(graph.nodes[share.node], plan.cores[share.node].size(), diagnostics);
     for (const CorePlan& core : plan.cores[share.node]) ++threads[core.cpu];
   }

@@ -32,8 +32,8 @@ struct Plan {
   std::vector<std::optional<Placement>> placements;
 };
 
-/// A pure function of its arguments. Plans `only_node` as if alone on the machine, or else all
-/// nodes, sharing out the CPUs. Returns nothing exactly when it reported an error.
+/// A pure function of its arguments. Plans `only_node` with as many CPUs as it would have alone, or
+/// else all nodes, sharing out the CPUs. Returns nothing exactly when it reported an error.
 std::optional<Plan> make_plan(const Graph& graph, const Machine& machine,
                               std::optional<uint32_t> only_node, Diagnostics& diagnostics);
 

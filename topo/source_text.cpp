@@ -70,6 +70,11 @@ std::optional<std::string> decode_source(std::string_view bytes, const std::stri
                       "name a topology here, and its input with --set");
     return std::nullopt;
   }
+  return decode_text(bytes, file, diagnostics);
+}
+
+std::optional<std::string> decode_text(std::string_view bytes, const std::string& file,
+                                       Diagnostics& diagnostics) {
   const char* const encoding = wide_encoding(bytes);
   const std::string converted = encoding == nullptr ? "" : to_utf8(std::string(bytes), encoding);
   std::string_view rest = encoding == nullptr ? bytes : converted;

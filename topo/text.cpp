@@ -1,5 +1,7 @@
 #include "topo/text.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
@@ -58,6 +60,16 @@ bool is_identifier(std::string_view text) {
   return !text.empty() && std::ranges::all_of(folded(text), [](char c) {
     return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '.';
   });
+}
+
+std::string as_ranges(const std::vector<unsigned>& numbers) {
+  std::string text;
+  for (size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
+    while (last + 1 < numbers.size() && numbers[last + 1] == numbers[last] + 1) ++last;
+    text += fmt::format("{}{}", first > 0 ? "," : "", numbers[first]);
+    if (last > first) text += fmt::format("-{}", numbers[last]);
+  }
+  return text;
 }
 
 std::string counted(size_t count, std::string_view noun) {

@@ -20,6 +20,9 @@ std::vector<std::string> split(std::string_view text, char separator);
 /// One or more ASCII letters, digits, _, - and dots.
 bool is_identifier(std::string_view text);
 
+/// "0-3,8", of numbers in rising order.
+std::string as_ranges(const std::vector<unsigned>& numbers);
+
 /// "1 task", "2 tasks".
 std::string counted(size_t count, std::string_view noun);
 

@@ -8,6 +8,7 @@
 #include "topo/draft.h"
 #include "topo/validation.h"
 #include "topo/values.h"
+#include "topo/workers.h"
 
 namespace millrace::topo {
 namespace {
@@ -16,19 +17,21 @@ constexpr auto kRefusals = std::to_array<Refusal>({
     {"guarantee", "exactly-once", "this version has no checkpoints, which exactly-once needs",
      "write at-least-once"},
     {"state", "", "this version has no checkpoints", "remove 'state'"},
-    {"workers", "", "this version does not divide a topology among workers",
-     "list them under 'nodes', and give components a 'node'"},
 });
 
-void read_top(const DraftBlock& draft, Graph& graph, Diagnostics& diagnostics) {
-  const BlockRules rules{.subject = "the topology",
-                         .keys = {{.name = "name"},
-                                  enum_key("guarantee", graph.guarantee, Guarantee::at_least_once),
-                                  {.name = "plugins", .type = OptionType::text_list},
-                                  {.name = "key", .type = OptionType::input_path}},
-                         .refusals = kRefusals,
-                         .reader_keys = {"config", "nodes", "spouts", "channels", "bolts"}};
-  const Options values = Block(draft, rules, diagnostics).values();
+/// Returns whether the nodes are workers, which it puts in the graph unless their number is faulty.
+bool read_top(const DraftBlock& draft, Graph& graph, Diagnostics& diagnostics) {
+  const BlockRules rules{
+      .subject = "the topology",
+      .keys = {{.name = "name"},
+               enum_key("guarantee", graph.guarantee, Guarantee::at_least_once),
+               {.name = "plugins", .type = OptionType::text_list},
+               {.name = "key", .type = OptionType::input_path},
+               {.name = "workers", .type = OptionType::integer, .min = 1, .max = kMaxNodes}},
+      .refusals = kRefusals,
+      .reader_keys = {"config", "nodes", "spouts", "channels", "bolts"}};
+  const Block block(draft, rules, diagnostics);
+  const Options& values = block.values();
   graph.file = draft.where.file;
   if (values.has("name")) {
     graph.name = values.text("name");
@@ -40,6 +43,21 @@ void read_top(const DraftBlock& draft, Graph& graph, Diagnostics& diagnostics) {
   if (values.has("guarantee")) graph.guarantee = enum_value<Guarantee>(values, "guarantee");
   if (values.has("key")) graph.key_file = values.text("key");
   graph.key_where = values.where("key");
+  if (!values.has("workers")) return !draft.is_partial && block.is_faulty("workers");
+  graph.nodes =
+      make_workers(static_cast<uint32_t>(values.integer("workers")), values.where("workers"));
+  return true;
+}
+
+/// Returns false if the names of the nodes are in doubt, for a reason that has been reported.
+bool settle_nodes(const Draft& draft, bool has_workers, Graph& graph, Diagnostics& diagnostics) {
+  if (!graph.nodes.empty() && draft.nodes.empty()) return true;
+  if (!graph.nodes.empty()) {
+    diagnostics.error(graph.nodes.front().where, "the topology has both 'workers' and 'nodes'",
+                      "keep 'workers' to have it divided for you, or 'nodes' to describe each");
+  }
+  graph.nodes = read_nodes(draft, diagnostics);
+  return !has_workers;
 }
 
 void drop_unused_key(Graph& graph, Diagnostics& diagnostics) {
@@ -124,10 +142,11 @@ void append(Component component, Graph& graph) {
 std::optional<Graph> validate(const Draft& draft, const Catalog& catalog,
                               Diagnostics& diagnostics) {
   Graph graph;
-  read_top(draft.top, graph, diagnostics);
+  const bool has_workers = read_top(draft.top, graph, diagnostics);
   if (!has_workable_size(draft, diagnostics)) return std::nullopt;
-  graph.nodes = read_nodes(draft, diagnostics);
-  if (!draft.top.is_partial) drop_unused_key(graph, diagnostics);
+  const bool knows_nodes =
+      settle_nodes(draft, has_workers, graph, diagnostics) && !draft.top.is_partial;
+  if (knows_nodes) drop_unused_key(graph, diagnostics);
 
   std::vector<Vertex> vertices;
   vertices.reserve(draft.components.size());
@@ -141,11 +160,18 @@ std::optional<Graph> validate(const Draft& draft, const Catalog& catalog,
   read_config(draft, graph, vertices, diagnostics);
   connect(vertices, draft.top.is_partial, diagnostics);
   graph.edges = resolve_streams(vertices, diagnostics);
-  assign_nodes(vertices, graph.nodes, draft.top.is_partial, diagnostics);
+  assign_nodes(vertices, graph.nodes, !knows_nodes, diagnostics);
+  if (knows_nodes && !has_workers) check_use_of_nodes(vertices, graph.nodes, diagnostics);
   check_totals(vertices, graph.edges, diagnostics);
   if (diagnostics.has_errors()) return std::nullopt;
 
-  for (Vertex& vertex : vertices) append(std::move(vertex.component), graph);
+  std::vector<bool> has_node;
+  for (Vertex& vertex : vertices) {
+    has_node.push_back(!vertex.node_name.empty());
+    append(std::move(vertex.component), graph);
+  }
+  if (has_workers) divide_among_workers(graph, has_node, diagnostics);
+  if (diagnostics.has_errors()) return std::nullopt;
   return graph;
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "topo/validation.h"
@@ -52,28 +53,6 @@ class Assigner {
     }
   }
 
-  void check_use() const {
-    if (is_partial_ || vertices_.empty() || !std::ranges::all_of(vertices_, &Vertex::knows_node)) {
-      return;
-    }
-    const bool knows_ports = std::ranges::all_of(vertices_, &Vertex::knows_options);
-    for (uint32_t i = 0; i < nodes_.size(); ++i) {
-      const Node& node = nodes_[i];
-      const auto is_here = [&](const Vertex& vertex) { return vertex.component.node == i; };
-      if (std::ranges::none_of(vertices_, is_here)) {
-        diagnostics_.error(node.where,
-                           fmt::format("node {} has no component", in_quotes(node.name)),
-                           fmt::format("give one 'node: {}', or remove the node", node.name));
-        continue;
-      }
-      for (const Port& port : node.ports) {
-        if (!knows_ports || used_ports_.contains({i, port.name})) continue;
-        diagnostics_.warning(port.where, "no component uses port " + in_quotes(port.name),
-                             "name it in a component that takes a port, or remove it");
-      }
-    }
-  }
-
  private:
   /// The node of the first input that is upstream: a back edge's source has none yet.
   std::optional<uint32_t> inherited_node(uint32_t position) const {
@@ -109,10 +88,7 @@ class Assigner {
     const Options& options = vertex.component.options;
     const std::string& port = options.text(key);
     const Node& node = nodes_[vertex.component.node];
-    if (has_port(node, port)) {
-      used_ports_.emplace(vertex.component.node, port);
-      return;
-    }
+    if (has_port(node, port)) return;
     vertex.knows_node = false;
     const std::string problem = fmt::format("node {} has no port", in_quotes(node.name));
     const auto holder =
@@ -146,7 +122,6 @@ class Assigner {
   bool is_partial_;
   Diagnostics& diagnostics_;
   std::vector<std::string> names_;
-  std::set<std::pair<uint32_t, std::string>> used_ports_;  // By node.
 };
 
 }  // namespace
@@ -155,7 +130,31 @@ void assign_nodes(std::vector<Vertex>& vertices, const std::vector<Node>& nodes,
                   Diagnostics& diagnostics) {
   Assigner assigner(vertices, nodes, is_partial, diagnostics);
   for (uint32_t i = 0; i < vertices.size(); ++i) assigner.assign(i);
-  assigner.check_use();
+}
+
+void check_use_of_nodes(const std::vector<Vertex>& vertices, const std::vector<Node>& nodes,
+                        Diagnostics& diagnostics) {
+  if (vertices.empty() || !std::ranges::all_of(vertices, &Vertex::knows_node)) return;
+  std::map<uint32_t, std::set<std::string>> used_ports;  // By node that has a component.
+  for (const Vertex& vertex : vertices) {
+    const Component& component = vertex.component;
+    std::set<std::string>& used = used_ports[component.node];
+    for (const std::string& key : port_options(component)) used.insert(component.options.text(key));
+  }
+  const bool knows_ports = std::ranges::all_of(vertices, &Vertex::knows_options);
+  for (uint32_t i = 0; i < nodes.size(); ++i) {
+    const Node& node = nodes[i];
+    if (!used_ports.contains(i)) {
+      diagnostics.error(node.where, fmt::format("node {} has no component", in_quotes(node.name)),
+                        fmt::format("give one 'node: {}', or remove the node", node.name));
+      continue;
+    }
+    for (const Port& port : node.ports) {
+      if (!knows_ports || used_ports[i].contains(port.name)) continue;
+      diagnostics.warning(port.where, "no component uses port " + in_quotes(port.name),
+                          "name it in a component that takes a port, or remove it");
+    }
+  }
 }
 
 }  // namespace millrace::topo

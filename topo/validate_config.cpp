@@ -73,7 +73,7 @@ constexpr auto kStormKeys = std::to_array<StormKey>({
     {"topology.skip.missing.kryo.registrations", "write 'skip_missing_serializers'"},
     {"topology.tasks", "give the component 'tasks'"},
     {"topology.tick.tuple.freq.secs", "write 'tick', with a unit"},
-    {"topology.workers", "list the workers under 'nodes'"},
+    {"topology.workers", "write 'workers' at the top level"},
 });
 
 /// Returns whether it is Storm's, as a key or as the name of Java's constant.

@@ -55,4 +55,8 @@ std::vector<Edge> resolve_streams(std::vector<Vertex>& vertices, Diagnostics& di
 void assign_nodes(std::vector<Vertex>& vertices, const std::vector<Node>& nodes, bool is_partial,
                   Diagnostics& diagnostics);
 
+/// Reports each node and port that no component uses.
+void check_use_of_nodes(const std::vector<Vertex>& vertices, const std::vector<Node>& nodes,
+                        Diagnostics& diagnostics);
+
 }  // namespace millrace::topo

@@ -49,6 +49,10 @@ void declare_verbs(CLI::App& app, Arguments& to) {
       add_file_verb(app, "plan", "Show where each executor would run, and why", to.source);
   plan.add_option("--machine", to.plan.machine_xml, "Plan for the host in this `lstopo` XML file")
       ->type_name("XML");
+  plan.add_option("--isolated", to.plan.isolated, "Plan as if these CPUs were isolated")
+      ->type_name("CPUS");
+  plan.add_option("--node", to.plan.node, "Plan this node only, as `run --node` would")
+      ->type_name("NAME");
   plan.add_flag("--json", to.plan.json, "Print JSON");
 
   if (to.source.draft != nullptr) return;

@@ -45,6 +45,19 @@ std::optional<topo::Graph> load(const Source& source, const topo::Catalog& catal
   return graph;
 }
 
+std::optional<uint32_t> find_node(const topo::Graph& graph, const std::string& name,
+                                  topo::Diagnostics& diagnostics) {
+  if (name.empty()) return std::nullopt;
+  std::vector<std::string> names;
+  for (const topo::Node& node : graph.nodes) {
+    if (node.name == name) return static_cast<uint32_t>(names.size());
+    names.push_back(node.name);
+  }
+  diagnostics.error({graph.file}, "--node names " + topo::in_quotes(name) + ", which is no node",
+                    topo::suggest(name, names));
+  return std::nullopt;
+}
+
 void print(const topo::Diagnostics& diagnostics, std::ostream& err) {
   for (const topo::Diagnostic& diagnostic : diagnostics.all()) {
     err << to_string(diagnostic) + '\n';  // One write, as other nodes share the stream.

@@ -34,6 +34,10 @@ struct Source {
 std::optional<topo::Graph> load(const Source& source, const topo::Catalog& catalog,
                                 topo::Diagnostics& diagnostics);
 
+/// The node that --node names. Nothing if `name` is empty, or if it reported that there is none.
+std::optional<uint32_t> find_node(const topo::Graph& graph, const std::string& name,
+                                  topo::Diagnostics& diagnostics);
+
 /// One line each.
 void print(const topo::Diagnostics& diagnostics, std::ostream& err);
 

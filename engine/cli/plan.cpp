@@ -8,8 +8,13 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "engine/cli/plan_picture.h"
+#include "topo/cpu_shares.h"
+#include "topo/io_map.h"
 #include "topo/paths.h"
-#include "topo/plan.h"
+#include "topo/text.h"
+#include "topo/traffic.h"
+#include "topo/values.h"
 
 namespace millrace::cli {
 namespace {
@@ -26,16 +31,18 @@ std::vector<Row> rows_of(const topo::Graph& graph, const topo::Plan& plan) {
   std::vector<Row> rows;
   rows.reserve(graph.executors.size());
   for (size_t i = 0; i < graph.executors.size(); ++i) {
-    const topo::Component& component = graph.components[graph.executors[i].component];
-    const topo::Placement& placement = plan.placements[i].value();
-    rows.push_back({component.name, graph.executors[i].tasks, graph.nodes[component.node].name,
-                    plan.cores[component.node][placement.core], placement.why});
+    const topo::Executor& executor = graph.executors[i];
+    const std::optional<topo::Placement>& placement = plan.placements[i];
+    if (!placement) continue;
+    rows.push_back({graph.components[executor.component].name, executor.tasks,
+                    graph.nodes[executor.node].name, plan.cores[executor.node][placement->core],
+                    placement->why});
   }
   return rows;
 }
 
-std::string as_json(const std::string& name, const std::vector<Row>& rows) {
-  nlohmann::ordered_json document = {{"name", name}};
+std::string as_json(const topo::Graph& graph, const std::vector<Row>& rows) {
+  nlohmann::ordered_json document = {{"name", graph.name}};
   for (const Row& row : rows) {
     std::vector<uint32_t> tasks(row.tasks.count);
     std::iota(tasks.begin(), tasks.end(), row.tasks.first);
@@ -47,7 +54,18 @@ std::string as_json(const std::string& name, const std::vector<Row>& rows) {
                                      {"idle", name_of(row.core.idle)},
                                      {"why", row.why}});
   }
-  return document.dump(2) + '\n';
+  document["crossings"] = nlohmann::ordered_json::array();
+  for (const topo::Edge& edge : graph.edges) {
+    const double share = crossing_share(graph, edge);
+    if (share == 0) continue;
+    const topo::Component& from = graph.components[edge.from];
+    document["crossings"].push_back({{"from", from.name},
+                                     {"stream", from.outputs[edge.stream].name},
+                                     {"to", graph.components[edge.to].name},
+                                     {"share", share}});
+  }
+  // The kernel may name a device in any bytes.
+  return document.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + '\n';
 }
 
 std::string as_table(const std::vector<Row>& rows) {
@@ -55,9 +73,7 @@ std::string as_table(const std::vector<Row>& rows) {
   std::vector<std::array<std::string, kColumns>> lines = {
       {"COMPONENT", "TASKS", "NODE", "CPU", "NUMA", "IDLE", "WHY"}};
   for (const Row& row : rows) {
-    std::string tasks = fmt::to_string(row.tasks.first);
-    if (row.tasks.count > 1) tasks += fmt::format("-{}", row.tasks.end() - 1);
-    lines.push_back({row.component, tasks, row.node, fmt::to_string(row.core.cpu),
+    lines.push_back({row.component, task_ids(row.tasks), row.node, fmt::to_string(row.core.cpu),
                      fmt::to_string(row.core.numa_node), std::string(name_of(row.core.idle)),
                      row.why});
   }
@@ -73,9 +89,27 @@ std::string as_table(const std::vector<Row>& rows) {
   return table;
 }
 
-std::optional<topo::Machine> load_machine(const std::string& xml, topo::Diagnostics& diagnostics) {
+topo::Machine isolate(const topo::Machine& machine, const std::string& list) {
+  if (list.empty()) return machine;
+  const auto cpus = topo::parse_cpus(topo::split(list, ','));
+  if (!cpus) {
+    throw std::runtime_error(fmt::format("--isolated cannot be {}; name each CPU once, as in 2-5,8",
+                                         topo::in_quotes(list)));
+  }
+  for (const unsigned cpu : *cpus) {
+    if (find_cpu(machine, cpu) != nullptr) continue;
+    throw std::runtime_error(
+        fmt::format("--isolated names CPU {}, which the machine lacks; leave it out", cpu));
+  }
+  return machine.with_isolated(*cpus);
+}
+
+std::optional<topo::Machine> load_machine(const PlanRequest& request, const topo::Graph& graph,
+                                          topo::Diagnostics& diagnostics) {
   try {
-    return xml.empty() ? topo::Machine::discover() : topo::Machine::from_xml(xml);
+    return isolate(request.machine_xml.empty() ? discover_for(graph, topo::Survey::always)
+                                               : topo::Machine::from_xml(request.machine_xml),
+                   request.isolated);
   } catch (const std::runtime_error& error) {
     diagnostics.error({}, error.what(), "");
     return std::nullopt;
@@ -88,16 +122,18 @@ int plan(const PlanRequest& request, const topo::Catalog& catalog, std::ostream&
          std::ostream& err) {
   topo::Diagnostics diagnostics;
   const std::optional<topo::Graph> graph = load(request.source, catalog, diagnostics);
-  const std::optional<topo::Machine> machine = load_machine(request.machine_xml, diagnostics);
+  const auto machine = load_machine(request, graph.value_or(topo::Graph{}), diagnostics);
+  const auto node = graph ? find_node(*graph, request.node, diagnostics) : std::nullopt;
   std::optional<topo::Plan> made;
-  if (graph && machine) {
-    check_paths(*graph, std::nullopt, topo::Severity::warning, diagnostics);
-    made = make_plan(*graph, *machine, std::nullopt, diagnostics);
+  if (graph && machine && !diagnostics.has_errors()) {
+    check_paths(*graph, node, topo::Severity::warning, diagnostics);
+    made = make_plan(*graph, *machine, node, diagnostics);
   }
   print(diagnostics, err);
   if (!made) return kExitBadUsage;
   const std::vector<Row> rows = rows_of(*graph, *made);
-  return deliver(request.json ? as_json(graph->name, rows) : as_table(rows), out, err);
+  if (request.json) return deliver(as_json(*graph, rows), out, err);
+  return deliver(draw_plan(*graph, *machine, *made) + '\n' + as_table(rows), out, err);
 }
 
 }  // namespace millrace::cli

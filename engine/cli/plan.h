@@ -8,9 +8,11 @@ struct PlanRequest {
   Source source;
   std::string machine_xml;  // Empty: this machine.
   bool json = false;
+  std::string node{};      // Empty: all of them.
+  std::string isolated{};  // CPUs to count as isolated, such as "2-7".
 };
 
-/// `millrace plan`: where each executor would run if all nodes were started on one machine.
+/// `millrace plan`: where `run`, with the same --node or none, would put each executor.
 int plan(const PlanRequest& request, const topo::Catalog& catalog, std::ostream& out,
          std::ostream& err);
 

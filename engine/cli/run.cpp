@@ -12,25 +12,13 @@
 
 #include "engine/cli/launcher.h"
 #include "engine/cli/report.h"
+#include "topo/io_map.h"
 #include "topo/paths.h"
 
 namespace millrace::cli {
 namespace {
 
 using runtime::Outcome;
-
-std::optional<uint32_t> find_node(const topo::Graph& graph, const std::string& name,
-                                  Diagnostics& diagnostics) {
-  if (name.empty()) return std::nullopt;
-  std::vector<std::string> names;
-  for (const topo::Node& node : graph.nodes) {
-    if (node.name == name) return static_cast<uint32_t>(names.size());
-    names.push_back(node.name);
-  }
-  diagnostics.error({graph.file}, fmt::format("--node names {}, which is no node", in_quotes(name)),
-                    topo::suggest(name, names));
-  return std::nullopt;
-}
 
 std::vector<std::string> paths_of(const topo::Graph& graph, OptionType type) {
   std::vector<std::string> paths;
@@ -125,7 +113,7 @@ int conclude(const RunRequest& request, const topo::Graph& graph, const Ending& 
 int run(const RunRequest& request, const runtime::Registry& registry) {
   Diagnostics diagnostics;
   const std::optional<topo::Graph> graph = load(request.source, registry.catalog(), diagnostics);
-  const topo::Machine machine = topo::Machine::discover();
+  const topo::Machine machine = graph ? topo::discover_for(*graph) : topo::Machine::discover();
   std::optional<uint32_t> node;
   std::optional<topo::Plan> plan;
   if (graph) node = find_node(*graph, request.node, diagnostics);

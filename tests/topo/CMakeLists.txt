@@ -4,9 +4,9 @@ target_compile_definitions(topo_test_support PRIVATE MILLRACE_SOURCE_DIR="${PROJ
 target_compile_options(topo_test_support PRIVATE -O1)
 
 millrace_test(topo
-  SOURCES config_test.cpp errors_test.cpp graph_test.cpp machine_test.cpp paths_test.cpp
-          nodes_test.cpp
-          plan_test.cpp reader_test.cpp streams_test.cpp verbs_test.cpp
+  SOURCES config_test.cpp errors_test.cpp graph_test.cpp locality_test.cpp machine_test.cpp
+          nodes_test.cpp paths_test.cpp plan_test.cpp reader_test.cpp streams_test.cpp verbs_test.cpp
+          workers_test.cpp
   LIBS topo_test_support millrace_verbs nlohmann_json::nlohmann_json PkgConfig::hwloc)
 millrace_test(builder SOURCES builder_test.cpp LIBS topo_test_support millrace_api)
 millrace_fuzzer(yaml SOURCES yaml_fuzz.cpp LIBS topo_test_support)

@@ -94,6 +94,12 @@ bolts:
   EXPECT_EQ(named(graph, "in").options.text("path"), "${not a variable}");
 }
 
+TEST_F(Builder, DividesAmongWorkers) {
+  builder.workers(2).set_spout("in", "numbers").node("worker-2");
+  builder.set_bolt("out", "discard").shuffle_grouping("in");
+  EXPECT_EQ(named(validated().value(), "out").node, 0);
+}
+
 TEST_F(Builder, DescribesNetworks) {
   builder.key("secret")
       .add_node("x", {.address = "10.0.0.1:7400", .transport = Transport::udp, .mtu = 1400})

@@ -42,7 +42,8 @@ TEST(Errors, AtTheTopLevel) {
   expect_each_top({
       {"Name: x", 1, "unknown key 'Name' in the topology; did you mean 'name'?"},
       {"colour: red", 1,
-       "write one of name, guarantee, plugins, key, config, nodes, spouts, channels, bolts"},
+       "write one of name, guarantee, plugins, key, workers, config, nodes, spouts, channels, "
+       "bolts"},
       {"name: a b", 1, "a topology cannot be named 'a b'"},
       {"name: a\nname: b", 2, "key 'name' is already on line 1"},
       {"bolts: {}", 4, "key 'bolts' is already on line 1"},
@@ -64,7 +65,7 @@ TEST(Errors, WhatThisVersionLacks) {
       {"guarantee: Exactly_Once", 1, "this version has no checkpoints"},
       {"state: {dir: x}", 1, "this version has no checkpoints"},
       {"plugins: {a: b}", 1, "'plugins' takes a list of plain values"},
-      {"workers: 2", 1, "this version does not divide"},
+      {"workers: many", 1, "'workers'"},
   });
 }
 

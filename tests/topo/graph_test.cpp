@@ -56,16 +56,17 @@ TEST(Examples, Relay) {
 TEST(Graph, DealsTasksInRangesLargerFirst) {
   const Graph graph = graph_of(with_bolts("  b: {type: pass, from: in, parallelism: 3, tasks: 8}"));
   EXPECT_THAT(graph.executors,
-              ElementsAre(FieldsAre(0, FieldsAre(1, 1)), FieldsAre(1, FieldsAre(2, 3)),
-                          FieldsAre(1, FieldsAre(5, 3)), FieldsAre(1, FieldsAre(8, 2))));
+              ElementsAre(FieldsAre(0, FieldsAre(1, 1), 0), FieldsAre(1, FieldsAre(2, 3), 0),
+                          FieldsAre(1, FieldsAre(5, 3), 0), FieldsAre(1, FieldsAre(8, 2), 0)));
 }
 
 TEST(Graph, ReadsSettings) {
   const Graph graph = graph_of(std::string(kSpout) +
                                "config: {message_timeout: 10ms, max_pending: 1048576, "
-                               "stop_timeout: 2min, peer_timeout: 1.5s}");
-  EXPECT_THAT(graph.settings,
-              FieldsAre(10ms, 1048576, 120s, 1500ms, 10s, 60s, testing::IsEmpty(), false, true));
+                               "stop_timeout: 2min, peer_timeout: 1.5s, rejoin_timeout: 1h}");
+  EXPECT_THAT(graph.settings, FieldsAre(10ms, 120s, 1500ms, testing::Optional(1h), 10s, 60s,
+                                        testing::IsEmpty(), false, true));
+  EXPECT_EQ(named(graph, "in").settings.max_pending, 1048576);
 }
 
 TEST(Graph, ReadsCoresAsListsOrRanges) {

@@ -6,7 +6,7 @@
 #include <random>
 #include <set>
 
-#include "tests/topo/support.h"
+#include "tests/topo/planned.h"
 
 namespace millrace::topo::test {
 namespace {
@@ -14,12 +14,8 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-using Cpus = std::vector<unsigned>;
 
 Machine flat(unsigned cpus) { return Machine::synthetic(fmt::format("core:{} pu:1", cpus)); }
-
-/// CPUs 0 and 1 are one core, 0-3 one cache, and 0-7 one NUMA node.
-Machine two_sockets() { return Machine::synthetic("pack:2 node:1 l3:2 core:2 pu:2"); }
 
 Graph executors(unsigned count) {
   return graph_of(fmt::format("spouts: {{n: {{type: numbers, parallelism: {}}}}}", count));
@@ -31,34 +27,6 @@ spouts: {{n: {{type: numbers, parallelism: {2}}}}}
 bolts: {{d: {{type: discard, from: n, node: b, parallelism: {2}}}}})",
                               first, second, each));
 }
-
-struct Planned {
-  Planned(Graph planned, const Machine& machine, std::optional<uint32_t> node = {})
-      : graph(std::move(planned)) {
-    Diagnostics diagnostics;
-    plan = make_plan(graph, machine, node, diagnostics);
-    reported = messages(diagnostics);
-  }
-
-  Cpus of_node(uint32_t node = 0) const {
-    Cpus cpus;
-    for (const CorePlan& core : plan.value().cores[node]) cpus.push_back(core.cpu);
-    return cpus;
-  }
-
-  Cpus of(std::string_view name) const {
-    const Component& component = named(graph, name);
-    Cpus cpus;
-    for (uint32_t i = component.executors.first; i < component.executors.end(); ++i) {
-      cpus.push_back(of_node(component.node).at(plan.value().placements[i].value().core));
-    }
-    return cpus;
-  }
-
-  Graph graph;
-  std::optional<Plan> plan;
-  std::vector<std::string> reported;
-};
 
 TEST(Plan, GivesEachOfTwoCpusAWholeWordCountPipeline) {
   const Planned planned(example("wordcount.yaml"), flat(2));
@@ -75,12 +43,19 @@ TEST(Plan, BalancesByLoad) {
 }
 
 TEST(Plan, FillsACacheThenANumaNodeThenCoresThenSiblings) {
-  EXPECT_EQ(Planned(executors(2), two_sockets()).of_node(), (Cpus{0, 2}));
-  EXPECT_EQ(Planned(executors(4), two_sockets()).of_node(), (Cpus{0, 2, 4, 6}));
-  EXPECT_EQ(Planned(executors(5), two_sockets()).of_node(), (Cpus{0, 2, 4, 6, 8}));
+  // The first core is the last of the whole ones, as housekeeping has half of it.
+  EXPECT_EQ(Planned(executors(2), two_sockets()).of_node(), (Cpus{4, 6}));
+  EXPECT_EQ(Planned(executors(4), two_sockets()).of_node(), (Cpus{8, 10, 12, 14}));
+  EXPECT_EQ(Planned(executors(5), two_sockets()).of_node(), (Cpus{2, 8, 10, 12, 14}));
+  EXPECT_EQ(Planned(executors(8), two_sockets()).of_node(), (Cpus{1, 2, 4, 6, 8, 10, 12, 14}));
   const Planned nine(executors(9), two_sockets());
-  EXPECT_EQ(nine.of_node(), (Cpus{0, 1, 2, 4, 6, 8, 10, 12, 14}));
-  EXPECT_THAT(nine.plan->placements[0]->why, HasSubstr("sibling"));
+  EXPECT_EQ(nine.of_node(), (Cpus{1, 2, 3, 4, 6, 8, 10, 12, 14}));
+  EXPECT_EQ(std::ranges::count_if(nine.plan->placements,
+                                  [](const auto& placement) {
+                                    return placement->why.ends_with(
+                                        "a sibling thread of the core is in use");
+                                  }),
+            2);
   EXPECT_EQ(nine.plan->cores[0].back().numa_node, 1);
 }
 
@@ -91,7 +66,7 @@ TEST(Plan, PrefersTheNumaNodeWithRoom) {
 
 TEST(Plan, LeavesTheFirstOfFourCpusForHousekeeping) {
   EXPECT_EQ(Planned(executors(9), flat(3)).of_node(), (Cpus{0, 1, 2}));
-  EXPECT_EQ(Planned(executors(3), flat(4)).of_node(), (Cpus{0, 1, 2}));
+  EXPECT_EQ(Planned(executors(2), flat(4)).of_node(), (Cpus{1, 2}));
   EXPECT_EQ(Planned(executors(4), flat(4)).of_node(), (Cpus{1, 2, 3}));
 }
 

@@ -80,23 +80,75 @@ TEST_F(Verbs, AResultThatCannotBeWrittenIsAFailure) {
 }
 
 TEST_F(Verbs, PlanAsJson) {
-  ASSERT_EQ(cli::plan({word_count(), machine_xml("pack:2 node:1 core:4 pu:2"), true}, catalog(),
-                      out, err),
+  ASSERT_EQ(cli::plan({word_count(), machine_xml("core:8 pu:1"), true}, catalog(), out, err),
             cli::kExitDone);
   const auto executors = nlohmann::json::parse(out.str()).at("executors");
   ASSERT_EQ(executors.size(), 7);
   EXPECT_EQ(executors[5], nlohmann::json::parse(R"({"component": "counts", "tasks": [9, 10, 11, 12],
-      "node": "local", "cpu": 6, "numa_node": 0, "idle": "adaptive", "why": "alone on its CPU"})"));
-  EXPECT_EQ(executors[6].at("numa_node"), 1);
+      "node": "local", "cpu": 4, "numa_node": 0, "idle": "adaptive", "why": "alone on its CPU"})"));
 }
 
 TEST_F(Verbs, PlanAsATable) {
   ASSERT_EQ(cli::plan({word_count(), machine_xml("core:1 pu:1")}, catalog(), out, err),
             cli::kExitDone);
-  EXPECT_THAT(out.str(), StartsWith("COMPONENT  TASKS  NODE   CPU  NUMA  IDLE      WHY\n"));
+  EXPECT_THAT(out.str(), HasSubstr("\nCOMPONENT  TASKS  NODE   CPU  NUMA  IDLE      WHY\n"));
   EXPECT_THAT(
       out.str(),
       HasSubstr("counts     9-12   local  0    0     adaptive  the only CPU for its node\n"));
+}
+
+TEST_F(Verbs, PlanDrawsDevicesThreadsAndCrossings) {
+  cli::PlanRequest request{{scratch.write("t.yaml", R"(
+nodes:
+  a: {device: "81:00.0", address: "10.0.0.1:7400"}
+  b: {device: "81:00.1", address: "10.0.0.2:7400"}
+spouts: {n: {type: numbers, tasks: 2}}
+channels: {queue: {type: file, from: in, dir: data}}
+bolts: {in: {type: pass, from: n, node: b}, out: {type: discard, from: queue}})"),
+                            {}},
+                           MILLRACE_SOURCE_DIR "/tests/topo/server.xml"};
+  request.isolated = "3";
+  ASSERT_EQ(cli::plan(request, catalog(), out, err), cli::kExitDone);
+  EXPECT_THAT(out.str(), StartsWith(R"(node a
+└─ NUMA node 1
+   ├─ NIC 0000:81:00.0 (eth1): the link
+   └─ cache of CPUs 2-3
+      └─ CPU 3 (isolated): n[1-2]
+node b
+├─ NUMA node 0
+│  ├─ disk nvme0n1: queue
+│  └─ cache of CPUs 0-1
+│     └─ CPU 1: queue[4] out[5]
+└─ NUMA node 1
+   ├─ NIC 0000:81:00.1: the link
+   └─ cache of CPUs 2-3
+      └─ CPU 2: in[3]
+Left for housekeeping: CPU 0
+
+Between nodes:
+  n (a) -> in (b): 100% of its tuples, by shuffle
+)"));
+
+  out.str("");
+  request.node = "a";
+  request.json = true;
+  ASSERT_EQ(cli::plan(request, catalog(), out, err), cli::kExitDone);
+  const auto document = nlohmann::json::parse(out.str());
+  ASSERT_EQ(document.at("executors").size(), 1);
+  EXPECT_EQ(document["executors"][0].at("numa_node"), 1);
+  EXPECT_EQ(document.at("crossings").dump(),
+            R"([{"from":"n","share":1.0,"stream":"default","to":"in"}])");
+}
+
+TEST_F(Verbs, PlanRefusesAnUnknownNodeOrIsolatedCpu) {
+  const std::string xml = machine_xml("core:2 pu:1");
+  for (const auto& [node, isolated] : {std::pair{"locl", ""}, {"", "1-"}, {"", "2"}}) {
+    EXPECT_EQ(cli::plan({word_count(), xml, false, node, isolated}, catalog(), out, err),
+              cli::kExitBadUsage);
+  }
+  EXPECT_THAT(err.str(), HasSubstr("did you mean 'local'"));
+  EXPECT_THAT(err.str(), HasSubstr("--isolated cannot be '1-'"));
+  EXPECT_THAT(err.str(), HasSubstr("CPU 2, which the machine lacks"));
 }
 
 TEST_F(Verbs, PlanRefusesABadMachineFile) {

@@ -30,7 +30,7 @@ void check_plan(const Graph& graph) {
   if (!plan) return;
   require(std::ranges::none_of(plan->cores, &std::vector<CorePlan>::empty));
   for (size_t i = 0; i < graph.executors.size(); ++i) {
-    const uint32_t node = graph.components.at(graph.executors[i].component).node;
+    const uint32_t node = graph.executors[i].node;
     require(plan->placements.at(i).value().core < plan->cores.at(node).size());
   }
 }
