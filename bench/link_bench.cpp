@@ -1,7 +1,7 @@
 // The link protocol alone, and over a real memif to a child process.
 #include <benchmark/benchmark.h>
 
-#include "net/link_endpoint.h"
+#include "net/link/endpoint.h"
 #include "tests/net/node_process.h"
 
 namespace millrace::net {
@@ -84,8 +84,10 @@ class WirePort final : public PacketPort {
 };
 
 Party wired_party(Wire& out, Wire& in, CoreAddress peer) {
-  const LinkSettings settings{
-      .node_count = 2, .incarnation = peer.node + 1U, .peer_timeout = std::chrono::seconds(10)};
+  const LinkSettings settings{.self = peer == kFar ? kNear : kFar,
+                              .node_count = 2,
+                              .incarnation = peer.node + 1U,
+                              .peer_timeout = std::chrono::seconds(10)};
   return {make_link_endpoint(settings, std::make_unique<WirePort>(out, in, peer)), peer};
 }
 

@@ -10,8 +10,10 @@ millrace_library(kernel
   PRIVATE PkgConfig::uring)
 
 millrace_library(link
-  SOURCES connection.cpp link_endpoint.cpp
-  PUBLIC millrace_alloc millrace_reactor)
+  SOURCES link/crypto.cpp link/endpoint.cpp link/greeter.cpp link/peer.cpp link/seal.cpp
+          link/send_window.cpp link/session.cpp
+  PUBLIC millrace_alloc millrace_reactor
+  PRIVATE PkgConfig::crypto PkgConfig::isal)
 
 millrace_library(ip
   SOURCES address_book.cpp ip/arp.cpp ip/host.cpp ip/igmp.cpp ip/rss.cpp packet.cpp

@@ -1,10 +1,14 @@
 // The boundary between the link protocol and whatever carries its packets.
 #pragma once
 
-#include "net/link_header.h"
 #include "net/network.h"
 
 namespace millrace::net {
+
+/// What the link puts before a frame.
+inline constexpr size_t kLinkHeaderBytes = 40;
+/// The most cores that a node can have. Each takes a UDP port.
+inline constexpr uint16_t kMaxCoresPerNode = 256;
 
 class PacketSink {
  public:

@@ -13,7 +13,7 @@
 #include "net/dpdk/link_port.h"
 #include "net/dpdk/pci.h"
 #include "net/dpdk/steering.h"
-#include "net/link_endpoint.h"
+#include "net/link/endpoint.h"
 
 namespace millrace::net::dpdk {
 namespace {

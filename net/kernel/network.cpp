@@ -13,7 +13,7 @@
 #include "net/file_descriptor.h"
 #include "net/kernel/port.h"
 #include "net/kernel/socket.h"
-#include "net/link_endpoint.h"
+#include "net/link/endpoint.h"
 
 namespace millrace::net::kernel {
 namespace {

@@ -73,8 +73,10 @@ class MemifSurvivor : public testing::TestWithParam<uint16_t> {
   int kill_in_mid_flow(const std::string& reason, const std::function<void()>& afterwards) {
     NodeProcess survivor(node(settings_, survivor_, [&](Core& core) {
       flood(core, victim_, flowing_);
+      flowing_.add();
       EXPECT_THAT(core.mail.losses(), ElementsAre(HasSubstr(reason)));
       EXPECT_EQ(core.mail.damaged(), 0);
+      core.endpoint.expect(victim_, core.endpoint.incarnation_of(victim_) + 1);
       EXPECT_TRUE(core.endpoint.all_acknowledged());
       EXPECT_EQ(drain(core.endpoint.pool()), settings_.cores.front().send_frames);
     }));
@@ -92,12 +94,12 @@ TEST_P(MemifSurvivor, ReportsAKilledPeer) {
   EXPECT_EQ(kill_in_mid_flow("silent for 1s", [] {}), 0);
 }
 
-TEST_P(MemifSurvivor, ReportsARestartedPeerAndTellsIt) {
+TEST_P(MemifSurvivor, ReportsARestartedPeer) {
   settings_.peer_timeout = kPatience;
   const auto restart = [&] {
-    NodeProcess successor(node(settings_, victim_, [](Core& core) {
-      core.run_until([&] { return !core.mail.losses().empty(); });
-      EXPECT_THAT(core.mail.losses(), ElementsAre(HasSubstr("earlier process of this node")));
+    NodeProcess successor(node(settings_, victim_, [&](Core& core) {
+      core.run_until([&] { return flowing_.get() > 2; });
+      EXPECT_THAT(core.mail.losses(), IsEmpty());
       EXPECT_EQ(core.mail.received(), 0);
     }));
     EXPECT_EQ(successor.wait(), 0);

@@ -1,390 +1,393 @@
+// The link's behaviour, one situation at a time.
 #include <gmock/gmock.h>
 
-#include <list>
-
-#include "net/connection.h"
-#include "tests/net/numbered_frames.h"
-#include "tests/net/simulated_network.h"
+#include "tests/net/link_simulation.h"
 
 namespace millrace::net {
 namespace {
 
 using namespace std::chrono_literals;
+using link::PacketKind;
+using link::SessionHeader;
+using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-constexpr CoreAddress kA{0, 0};
-constexpr CoreAddress kB{1, 0};
-constexpr uint64_t kFingerprint = 0x0807060504030201;
+constexpr Duration kRoundTrip = 1ms;
 
-LinkHeader header_of(const PacketBytes& packet) { return load<LinkHeader>(packet.data()); }
+SessionHeader header_of(const PacketBytes& packet) { return load<SessionHeader>(packet.data()); }
 
-struct Core {
-  Core(SimulatedNetwork& network, CoreAddress address, const LinkSettings& settings)
-      : endpoint(make_link_endpoint(settings,
-                                    std::make_unique<SimulatedPort>(network, address, pools))) {}
-  Core(const Core&) = delete;
-  Core& operator=(const Core&) = delete;
-  ~Core() {
-    endpoint.reset();
-    EXPECT_EQ(pools.frames_in_use(), 0);
-  }
-
-  SimulatedPools pools;
-  std::unique_ptr<Endpoint> endpoint;
-  Correspondent mail{*endpoint};
-  bool paused = false;
-
-  LinkCounters counters() const { return endpoint->counters(); }
-};
-
-class Simulation {
- public:
-  explicit Simulation(uint64_t seed = 0) : network(seed) {}
-
-  SimulatedNetwork network;
-  Duration step = 1ms;
-  size_t frames_per_turn = 16;
-
-  Core& start(CoreAddress address, uint64_t incarnation, uint64_t fingerprint = kFingerprint) {
-    const LinkSettings settings{.node_count = 3,
-                                .incarnation = incarnation,
-                                .fingerprint = fingerprint,
-                                .peer_timeout = 10s};
-    return cores_.emplace_back(network, address, settings);
-  }
-
-  void kill(const Core& core) {
-    cores_.remove_if([&](const Core& each) { return &each == &core; });
-  }
-
-  bool run_until(const std::function<bool()>& is_done, Duration limit = 120s) {
-    const Instant deadline = network.now + limit;
-    for (; !is_done(); network.now += step) {
-      if (network.now >= deadline) return false;
-      for (Core& core : cores_) {
-        if (core.paused) continue;
-        core.endpoint->poll(network.now, core.mail);
-        core.mail.send_some(frames_per_turn);
-        core.endpoint->flush(network.now);
-      }
-    }
-    return true;
-  }
-
-  void run_for(Duration time) {
-    run_until([] { return false; }, time);
-  }
-
-  bool settle(Duration limit = 120s) {
-    const auto is_settled = [](const Core& core) { return core.mail.all_sent_and_acknowledged(); };
-    return run_until([&] { return std::ranges::all_of(cores_, is_settled); }, limit);
-  }
-
-  bool run_until_both_report(const Core& one, const Core& other) {
-    return run_until([&] { return !one.mail.losses().empty() && !other.mail.losses().empty(); },
-                     9s);
-  }
-
-  uint64_t draw(uint64_t below) { return network.random()() % below; }
-
-  void draw_faults() {
-    network.faults = {.loss = static_cast<double>(draw(4)) * 0.07,
-                      .duplication = static_cast<double>(draw(3)) * 0.1,
-                      .delay = draw(4) * 1ms,
-                      .jitter = draw(3) * 2ms};
-    frames_per_turn = 1 + draw(100);
-  }
-
- private:
-  std::list<Core> cores_;
-};
-
-void for_each_seed(uint64_t seeds, const std::function<void(Simulation&)>& scenario) {
-  for (uint64_t seed = 0; seed < seeds && !testing::Test::HasFailure(); ++seed) {
-    SCOPED_TRACE("seed " + std::to_string(seed));
-    Simulation simulation(seed);
-    simulation.draw_faults();
-    scenario(simulation);
-  }
-}
-
-void expect_clean_delivery(const Core& core, uint64_t frames) {
-  EXPECT_EQ(core.mail.received(), frames);
-  EXPECT_EQ(core.mail.damaged(), 0);
-  EXPECT_THAT(core.mail.losses(), IsEmpty());
-  EXPECT_EQ(core.pools.frames_in_use(), 0);
-}
-
-TEST(LinkSimulation, DeliversEachFrameOnceAndInOrderWhoeverStartsFirst) {
-  for_each_seed(400, [](Simulation& simulation) {
-    const uint64_t forth = 1 + simulation.draw(700);
-    const uint64_t back = simulation.draw(2) * simulation.draw(700);
-    Core& a = simulation.start(kA, 1);
-    a.mail.plan(kB, forth);
-    simulation.run_for(simulation.draw(3) * 70ms);
-    Core& b = simulation.start(kB, 2);
-    b.mail.plan(kA, back);
-    ASSERT_TRUE(simulation.settle());
-    expect_clean_delivery(a, back);
-    expect_clean_delivery(b, forth);
-
-    // Reordering looks like loss, and costs at most one more resend a frame.
-    const bool reorders = simulation.network.faults.jitter > 0ms;
-    EXPECT_LE(a.counters().retransmissions + b.counters().retransmissions,
-              simulation.network.packets_lost() + (reorders ? (forth + back) / 2 + 2 : 0));
-  });
-}
-
-TEST(LinkSimulation, KeepsTheConnectionsOfManyCoresApart) {
-  for_each_seed(60, [](Simulation& simulation) {
-    const std::vector<CoreAddress> addresses = {{0, 0}, {0, 1}, {1, 0}, {1, 5}, {2, 0}, {2, 255}};
-    std::vector<Core*> cores;
-    for (const CoreAddress address : addresses) {
-      cores.push_back(&simulation.start(address, address.node + 1U));
-      for (const CoreAddress to : addresses) {
-        if (to.node != address.node) cores.back()->mail.plan(to, 150);
-      }
-    }
-    ASSERT_TRUE(simulation.settle());
-    for (const Core* core : cores) expect_clean_delivery(*core, 600);
-  });
-}
-
-TEST(LinkSimulation, BothSidesLearnOfARestartOnceAndNoFrameCrossesIt) {
-  for_each_seed(150, [](Simulation& simulation) {
-    Core& a = simulation.start(kA, 1);
-    Core& b = simulation.start(kB, 2);
-    a.mail.plan(kB, simulation.draw(2) * 2000);
-    b.mail.plan(kA, 2000);
-    ASSERT_TRUE(simulation.run_until([&] { return a.mail.received() > 0; }));
-    simulation.kill(b);
-    Core& successor = simulation.start(kB, 3);
-    successor.mail.plan(kA, simulation.draw(2) * 100);
-    ASSERT_TRUE(simulation.run_until_both_report(a, successor));
-    ASSERT_TRUE(simulation.settle());
-    simulation.run_for(300ms);
-    EXPECT_THAT(a.mail.losses(), ElementsAre("1: it restarted"));
-    EXPECT_THAT(successor.mail.losses(), ElementsAre(HasSubstr("0: it was running with an earl")));
-    EXPECT_EQ(a.mail.damaged() + successor.mail.damaged() + successor.mail.received(), 0);
-    EXPECT_EQ(a.pools.frames_in_use() + successor.pools.frames_in_use(), 0);
-  });
-}
-
-TEST(LinkSimulation, BothSidesLearnOfADifferentTopology) {
-  for_each_seed(150, [](Simulation& simulation) {
-    Core& a = simulation.start(kA, 1);
-    Core& b = simulation.start(kB, 2, kFingerprint + 1);
-    a.mail.plan(kB, 10);
-    b.mail.plan(kA, simulation.draw(2) * 10);
-    ASSERT_TRUE(simulation.run_until_both_report(a, b));
-    simulation.run_for(200ms);
-    for (const Core* core : {&a, &b}) {
-      EXPECT_THAT(core->mail.losses(), ElementsAre(HasSubstr("different topology")));
-      EXPECT_EQ(core->mail.received(), 0);
-    }
-  });
-}
-
-class Link : public testing::Test, public Simulation {
+/// Two cores, with the secret that is the parameter.
+class Link : public testing::TestWithParam<std::string>, public Simulation {
  protected:
-  Core& a_ = start(kA, 1);
-  Core& b_ = start(kB, 2);
-
-  void connect() {
-    a_.mail.plan(kB, 1);
-    ASSERT_TRUE(settle());
+  Link() {
+    settings.secret = GetParam();
+    network.faults.delay = kRoundTrip / 2;
+    sizes.frame_capacity = 1416;
+    a_ = &start(kA, 1);
+    b_ = &start(kB, 2);
   }
 
-  /// Loses the first sending of these frames from A.
-  void lose_frames(uint64_t first, uint64_t count) {
-    network.filter = [=](CoreAddress from, PacketBytes& packet) {
-      const LinkHeader header = header_of(packet);
-      return from != kA || header.kind != PacketKind::data || (header.flags & kFlagResent) != 0 ||
-             header.sequence < first || header.sequence >= first + count;
+  /// Long enough for the round trip to be known well.
+  void connect() {
+    for (int frame = 0; frame < 20; ++frame) {
+      a_->mail.plan(kB, 1);
+      ASSERT_TRUE(settle());
+    }
+  }
+
+  void restart_b(uint64_t incarnation) {
+    kill(kB.node);
+    b_ = &start(kB, incarnation);
+  }
+
+  /// Loses the next so many packets that carry this frame from A, counted from the next to be sent.
+  void lose_frame(uint32_t offset, int times) {
+    const uint64_t sequence = a_->counters().frames_sent + offset;
+    network.filter = [=](CoreAddress from, CoreAddress, PacketBytes& packet) mutable {
+      const SessionHeader header = header_of(packet);
+      return from != kA || header.prefix.kind != PacketKind::data || header.sequence != sequence ||
+             times-- <= 0;
     };
   }
 
-  void inject_to_a(const LinkHeader& header, Bytes payload = {}) {
-    PacketBytes packet(sizeof(header) + payload.size());
-    copy_bytes(store(packet.data(), header), payload.data(), payload.size());
-    network.carry(kB, kA, packet);
+  /// How much longer than one round trip it takes to have the frames acknowledged.
+  double extra_round_trips_to_send(uint64_t frames) {
+    const Instant began = network.now;
+    a_->mail.plan(kB, frames);
+    EXPECT_TRUE(settle());
+    return (network.now - began) / (1.0 * kRoundTrip) - 1;
   }
+
+  bool run_until_both_report() {
+    return run_until([&] { return !a_->mail.events().empty() && !b_->mail.events().empty(); }, 60s);
+  }
+
+  Core* a_;
+  Core* b_;
 };
 
-TEST_F(Link, WritesVersionOneOfTheWireFormat) {
-  std::vector<std::string> packets;
-  network.filter = [&](CoreAddress, PacketBytes& packet) {
-    packets.emplace_back();
-    for (const std::byte byte : packet) {
-      packets.back() += "0123456789abcdef"[std::to_integer<int>(byte) / 16];
-      packets.back() += "0123456789abcdef"[std::to_integer<int>(byte) % 16];
-    }
-    return true;
-  };
+INSTANTIATE_TEST_SUITE_P(PlainAndKeyed, Link, testing::Values("", "a secret"));
+
+TEST_P(Link, RepairsHolesInOneRoundTrip) {
   connect();
-  const std::string zero = "0000000000000000";
-  const std::string one = "0100000000000000";
-  const std::string two = "0200000000000000";
-  const std::string fingerprint = "0102030405060708";
-  EXPECT_THAT(packets, ElementsAre("4d52010100000000" + one + zero + zero + zero + fingerprint,
-                                   "4d52010200000000" + two + one + zero + zero + fingerprint,
-                                   "4d52010400000000" + one + two + zero + zero,
-                                   "4d52010500000000" + two + one + zero + one));
-}
+  lose_frame(5, 1);
+  EXPECT_LT(extra_round_trips_to_send(16), 1.1);
+  EXPECT_EQ(a_->counters().retransmissions, 1);
+  EXPECT_EQ(a_->counters().tail_probes, 0);
 
-TEST_F(Link, WaitsForAPeerLongPastTheTimeout) {
-  kill(b_);
-  network.faults.loss = 1;
-  a_.mail.plan(kB, 1000);
-  run_for(60s);
-  network.faults.loss = 0;
-  const Core& late = start(kB, 3);
-  ASSERT_TRUE(settle(200ms));
-  expect_clean_delivery(late, 1000);
-  expect_clean_delivery(a_, 0);
-}
-
-TEST_F(Link, BothSidesLearnOfADifferentVersion) {
-  network.filter = [](CoreAddress, PacketBytes& packet) {
-    packet[offsetof(LinkHeader, version)] = std::byte{9};
-    return true;
+  network.filter = [](CoreAddress, CoreAddress, PacketBytes& packet) {
+    const SessionHeader header = header_of(packet);
+    return header.sequence % 2 == 1 || header.flags != 0 || header.prefix.kind != PacketKind::data;
   };
-  a_.mail.plan(kB, 1);
-  ASSERT_TRUE(run_until_both_report(a_, b_));
-  EXPECT_THAT(a_.mail.losses(), ElementsAre(HasSubstr("version 9")));
-  EXPECT_THAT(b_.mail.losses(), ElementsAre(HasSubstr("version 9")));
+  EXPECT_LT(extra_round_trips_to_send(100), 1.1);
+  EXPECT_EQ(a_->counters().retransmissions, 51);
+  expect_clean_delivery(*b_, 136);
 }
 
-TEST_F(Link, HeartbeatsKeepAnIdleConnectionAndSilenceEndsIt) {
+TEST_P(Link, RepairsALostLastFrameByAProbe) {
+  connect();
+  lose_frame(0, 1);
+  EXPECT_LT(extra_round_trips_to_send(1), 1.4);
+  EXPECT_EQ(a_->counters().tail_probes, 1);
+}
+
+TEST_P(Link, RepairsALostResendInAnotherRoundTrip) {
+  connect();
+  lose_frame(5, 2);
+  EXPECT_LT(extra_round_trips_to_send(16), 2.4);
+  EXPECT_EQ(a_->counters().retransmissions, 2);
+}
+
+TEST_P(Link, RepairsALostAckByAProbe) {
+  connect();
+  network.cut(kB.node, kA.node, network.now, kRoundTrip);
+  EXPECT_LT(extra_round_trips_to_send(16), 1.4);
+  EXPECT_EQ(b_->counters().duplicates, 1);
+}
+
+TEST_P(Link, FollowsShortAndLongRoundTrips) {
+  for (const Duration delay : {Duration(5us), Duration(30ms)}) {
+    network.faults.delay = delay;
+    const uint64_t resent = a_->counters().retransmissions;
+    for (int round = 0; round < 5; ++round) connect();
+    EXPECT_LE(a_->counters().retransmissions - resent, 20);
+    lose_frame(0, 1);
+    EXPECT_LT((extra_round_trips_to_send(1) + 1) * kRoundTrip, 4.8 * delay + 130us);
+  }
+}
+
+TEST_P(Link, ADescheduledPeerCostsAFewProbes) {
+  network.faults.delay = 5us;
+  connect();
+  b_->paused = true;
+  a_->mail.plan(kB, 400);
+  run_for(50ms);
+  EXPECT_EQ(a_->counters().frames_sent, 20 + kWindowFrames);
+  b_->paused = false;
+  ASSERT_TRUE(settle());
+  EXPECT_LE(a_->counters().retransmissions, 6);
+  EXPECT_EQ(a_->counters().slowdowns, 0);
+}
+
+TEST_P(Link, RequestsAndResponsesCarryEachOthersAcks) {
+  connect();
+  const uint64_t before = network.packets_sent();
+  for (uint64_t round = 1; round <= 20; ++round) {
+    a_->mail.plan(kB, 1);
+    ASSERT_TRUE(run_until([&] { return b_->mail.received() == 20 + round; }));
+    b_->mail.plan(kA, 1);
+    ASSERT_TRUE(run_until([&] { return a_->mail.received() == round; }));
+  }
+  EXPECT_EQ(network.packets_sent() - before, 40);
+}
+
+TEST_P(Link, AcknowledgesWhileTheEngineHoldsThePoolAndOnceTheReserveIsBack) {
+  connect();
+  FrameQueue pool;
+  while (Frame* const frame = b_->pools.send.acquire()) pool.push(frame);
+  {
+    FrameQueue reserve;
+    while (Frame* const frame = b_->pools.reserve.acquire()) reserve.push(frame);
+    a_->mail.plan(kB, 3);
+    EXPECT_FALSE(settle(5ms));
+  }
+  EXPECT_TRUE(settle(kRoundTrip));
+}
+
+TEST_P(Link, WaitsForAPeerLongPastTheTimeout) {
+  EXPECT_EQ(a_->endpoint->next_deadline(), kNever);
+  network.cut(kA.node, kB.node, network.now, 60s);
+  a_->mail.plan(kB, 1000);
+  run_for(60s);
+  ASSERT_TRUE(settle(100ms));
+  expect_clean_delivery(*b_, 1000);
+  expect_clean_delivery(*a_, 0);
+}
+
+TEST_P(Link, ReportsSilenceAndItsEndAndDropsNothing) {
   connect();
   run_for(30s);
-  b_.paused = true;
-  a_.mail.plan(kB, 1000);
+  b_->paused = true;
+  a_->mail.plan(kB, 1000);
   run_for(9700ms);
-  EXPECT_THAT(a_.mail.losses(), IsEmpty());
-  EXPECT_LE(a_.counters().retransmissions, 15);
+  EXPECT_THAT(a_->mail.losses(), IsEmpty());
   run_for(600ms);
-  EXPECT_THAT(a_.mail.losses(), ElementsAre("1: it was silent for 10s"));
-  EXPECT_TRUE(a_.mail.all_sent_and_acknowledged());
-  EXPECT_EQ(a_.pools.frames_in_use(), 0);
-
-  b_.paused = false;
-  run_for(500ms);
-  EXPECT_THAT(b_.mail.losses(), ElementsAre(HasSubstr("heard nothing from this node")));
+  EXPECT_THAT(a_->mail.losses(), ElementsAre("1: it was silent for 10s"));
+  run_for(30s);
+  b_->paused = false;
+  ASSERT_TRUE(settle(1s));
+  EXPECT_THAT(a_->mail.events(), ElementsAre(PeerEvent::silent, PeerEvent::back));
+  expect_clean_delivery(*b_, 1020);
 }
 
-TEST_F(Link, BothSidesLearnOfAPathThatCarriesOnlySmallPackets) {
+TEST_P(Link, ItsOwnPauseIsNotThePeersSilence) {
   connect();
-  network.filter = [](CoreAddress, PacketBytes& packet) {
-    return header_of(packet).kind != PacketKind::data;
-  };
-  a_.mail.plan(kB, 1);
-  run_for(20s);
-  EXPECT_THAT(a_.mail.losses(), ElementsAre(HasSubstr("MTU")));
-  EXPECT_THAT(b_.mail.losses(), ElementsAre(HasSubstr("MTU")));
-}
-
-TEST_F(Link, ItsOwnPauseIsNotThePeersSilence) {
-  connect();
-  b_.paused = true;
+  b_->paused = true;
   run_for(500ms);
   network.now += 1h;
   run_for(1s);
-  EXPECT_THAT(a_.mail.losses(), IsEmpty());
+  EXPECT_THAT(a_->mail.losses(), IsEmpty());
 }
 
-TEST_F(Link, ADescheduledPeerCostsOneResendATimeoutAndNoneAfterwards) {
+TEST_P(Link, FindsANewProcessThatHasNothingToSay) {
   connect();
-  b_.paused = true;
-  a_.mail.plan(kB, 400);
-  run_for(15ms);
-  EXPECT_EQ(a_.counters().retransmissions, 0);
-  run_for(85ms);
-  EXPECT_EQ(a_.counters().frames_sent, 1 + kWindowFrames);
-  b_.paused = false;
+  restart_b(3);
+  a_->mail.plan(kB, 300);
+  ASSERT_TRUE(settle(1s));
+  EXPECT_THAT(a_->mail.events(), ElementsAre(PeerEvent::restarted));
+  EXPECT_EQ(a_->endpoint->incarnation_of(kB.node), 3);
+  a_->mail.plan(kB, 5);
   ASSERT_TRUE(settle());
-  EXPECT_EQ(a_.counters().retransmissions, 2);
-  EXPECT_EQ(b_.counters().duplicates, 2);
+  expect_clean_delivery(*b_, 5);
 }
 
-TEST_F(Link, LearnsALongRoundTrip) {
-  network.faults.delay = 150ms;
-  frames_per_turn = 1;
-  a_.mail.plan(kB, 5000);
+TEST_P(Link, ExpectingAnotherProcessDropsFramesWithoutAnEvent) {
+  connect();
+  restart_b(3);
+  a_->mail.plan(kB, 300);
+  run_for(10ms);
+  a_->endpoint->expect(kB.node, 2);
+  EXPECT_EQ(a_->endpoint->unacknowledged_frames(kB), 300);
+  a_->endpoint->expect(kB.node, 3);
+  EXPECT_TRUE(a_->endpoint->all_acknowledged());
+  EXPECT_EQ(a_->pools.frames_in_use(), 0);
+  b_->mail.plan(kA, 5);
   ASSERT_TRUE(settle());
-  EXPECT_LE(a_.counters().retransmissions, 5);
+  expect_clean_delivery(*a_, 5);
+  expect_clean_delivery(*b_, 0);
 }
 
-TEST_F(Link, RepairsAHoleWithoutWaitingForTheTimer) {
-  connect();
-  lose_frames(5, 2);
-  a_.mail.plan(kB, 16);
-  ASSERT_TRUE(settle(ResendTimeout::kMin / 2));
-  EXPECT_EQ(a_.counters().retransmissions, 2);
+TEST_P(Link, FramesForAnExpectedProcessNeverReachAnother) {
+  a_->endpoint->expect(kB.node, 77);
+  a_->mail.plan(kB, 5);
+  ASSERT_TRUE(settle());
+  EXPECT_THAT(a_->mail.events(), ElementsAre(PeerEvent::restarted));
+  expect_clean_delivery(*b_, 0);
 }
 
-TEST_F(Link, RepairsALostTailAfterOneTimeout) {
+TEST_P(Link, GoesOnWithALiveProcessAfterExpectingAnOlderOne) {
   connect();
-  step = 100us;
-  lose_frames(1, 50);
-  a_.mail.plan(kB, 50);
-  ASSERT_TRUE(settle(2 * ResendTimeout::kMin));
-  EXPECT_EQ(a_.counters().retransmissions, 50);
+  a_->endpoint->expect(kB.node, 77);
+  b_->mail.plan(kA, 50);
+  ASSERT_TRUE(settle(1s));
+  EXPECT_THAT(a_->mail.events(), ElementsAre(PeerEvent::restarted));
+  EXPECT_EQ(a_->mail.received(), 50);
+  EXPECT_EQ(a_->mail.damaged(), 0);
 }
 
-TEST_F(Link, AcknowledgesWhileTheEngineHoldsThePoolAndOnceTheReserveIsBack) {
+TEST_P(Link, GivesUpOnALiveProcessWhoseFramesItHasDropped) {
   connect();
-  FrameQueue pool;
-  while (Frame* const frame = b_.pools.send.acquire()) pool.push(frame);
-  {
-    FrameQueue reserve;
-    while (Frame* const frame = b_.pools.reserve.acquire()) reserve.push(frame);
-    a_.mail.plan(kB, 3);
-    EXPECT_FALSE(settle(5ms));
-    EXPECT_LE(b_.endpoint->next_deadline(), network.now + 1ms);
+  a_->mail.plan(kB, 5);
+  run_for(kRoundTrip / 4);
+  a_->endpoint->expect(kB.node, 77);
+  ASSERT_TRUE(run_until_both_report());
+  for (const Core& core : cores) EXPECT_THAT(core.mail.events(), ElementsAre(PeerEvent::unusable));
+}
+
+TEST_P(Link, AWithheldAnswerGoesStale) {
+  std::vector<PacketBytes> withheld;
+  network.filter = [&](CoreAddress from, CoreAddress, PacketBytes& packet) {
+    if (from == kB) withheld.push_back(packet);
+    return from != kB;
+  };
+  a_->mail.plan(kB, 1);
+  run_for(100ms);
+  kill(kB.node);
+  run_for(2s);
+  ASSERT_THAT(withheld, testing::Not(IsEmpty()));
+  for (const PacketBytes& packet : withheld) network.inject(kB, kA, packet, network.now);
+  run_for(1s);
+  EXPECT_EQ(a_->endpoint->incarnation_of(kB.node), 0);
+}
+
+TEST_P(Link, BothSidesLearnOfADifferentTopologyThroughLoss) {
+  network.faults.loss = 0.3;
+  ++settings.fingerprint;
+  restart_b(3);
+  a_->mail.plan(kB, 10);
+  ASSERT_TRUE(run_until_both_report());
+  a_->mail.plan(kB, 10);
+  ASSERT_TRUE(settle());
+  for (const Core& core : cores) {
+    EXPECT_THAT(core.mail.events(), ElementsAre(PeerEvent::unusable));
+    EXPECT_THAT(core.mail.losses(), ElementsAre(HasSubstr("different topology")));
+    EXPECT_EQ(core.mail.received(), 0);
   }
-  EXPECT_TRUE(settle(5ms));
 }
 
-TEST_F(Link, NamesTheNextTimer) {
-  EXPECT_EQ(a_.endpoint->next_deadline(), kNever);
-  connect();
-  run_for(30ms);
-  EXPECT_GT(a_.endpoint->next_deadline(), network.now + 50ms);
-  a_.endpoint->send(kB, a_.endpoint->pool().acquire());
-  a_.endpoint->flush(network.now);
-  EXPECT_LT(a_.endpoint->next_deadline(), network.now + 2 * ResendTimeout::kMin);
+TEST_P(Link, BothSidesLearnOfADifferentVersion) {
+  settings.version = 9;
+  restart_b(3);
+  a_->mail.plan(kB, 1);
+  ASSERT_TRUE(run_until_both_report());
+  EXPECT_THAT(a_->mail.losses(), ElementsAre(HasSubstr("speaks version 9")));
+  EXPECT_THAT(b_->mail.losses(), ElementsAre(HasSubstr("speaks version 2")));
 }
 
-TEST_F(Link, CountsAndIgnoresStrays) {
+TEST_P(Link, ALaterProcessWithAnotherTopologyIsOnlyTurnedAway) {
   connect();
-  const LinkHeader good{.sender_incarnation = 2, .receiver_incarnation = 1};
-  const std::vector<std::function<void(LinkHeader&)>> spoilers = {
-      [](LinkHeader& header) { header.magic = 0; },
-      [](LinkHeader& header) { header.version = 2; },
-      [](LinkHeader& header) { header.kind = PacketKind{99}; },
-      [](LinkHeader& header) { header.kind = PacketKind::welcome; },
-      [](LinkHeader& header) { header.flags = 0x8000; },
-      [](LinkHeader& header) { header.sender_incarnation = 0; },
-      [](LinkHeader& header) { header.receiver_incarnation = 77; },
-      [](LinkHeader& header) { header.ack = 2; },
-      [](LinkHeader& header) { header.sequence = kWindowFrames; }};
-  for (const auto& spoil : spoilers) {
-    LinkHeader header = good;
-    spoil(header);
-    inject_to_a(header);
+  ++settings.fingerprint;
+  restart_b(3);
+  b_->mail.plan(kA, 1);
+  run_for(5s);
+  EXPECT_THAT(b_->mail.events(), ElementsAre(PeerEvent::unusable));
+  --settings.fingerprint;
+  restart_b(4);
+  run_for(1s);
+  EXPECT_THAT(a_->mail.events(), ElementsAre(PeerEvent::turned_away, PeerEvent::restarted));
+}
+
+TEST_P(Link, AnotherKeyOrNoneChangesNothingButIsHintedAt) {
+  for (const std::string secret : {"", "a secret", "another secret"}) {
+    if (secret == GetParam()) continue;
+    settings.secret = secret;
+    restart_b(3);
+    b_->mail.plan(kA, 1);
+    network.filter = [](CoreAddress from, CoreAddress, PacketBytes&) {
+      EXPECT_NE(from, kA);
+      return true;
+    };
+    run_for(20s);
+    EXPECT_EQ(a_->endpoint->next_deadline(), kNever);
+    EXPECT_EQ(a_->endpoint->incarnation_of(kB.node), 0);
   }
-  network.carry(kB, kA, PacketBytes(kLinkHeaderBytes - 1));
-  // A late hello from an earlier process is answered, and ends nothing.
-  inject_to_a({.kind = PacketKind::hello, .sender_incarnation = 55},
-              std::as_bytes(std::span(&kFingerprint, 1)));
+  EXPECT_THAT(a_->mail.events(), AllOf(testing::SizeIs(4), testing::Each(PeerEvent::turned_away)));
+  EXPECT_THAT(a_->mail.losses(), testing::Each(HasSubstr("the same `key` file")));
+}
+
+TEST_P(Link, BothSidesLearnWhichSizesThePathDrops) {
+  connect();
+  network.faults.loss = 0.1;
+  network.filter = [](CoreAddress, CoreAddress, PacketBytes& packet) {
+    return 28 + packet.size() <= 1400;
+  };
+  Frame* const frame = a_->endpoint->pool().acquire();
+  frame->size = frame->capacity;
+  a_->endpoint->send(kB, frame);
+  const Instant began = network.now;
+  ASSERT_TRUE(run_until_both_report());
+  EXPECT_LT(network.now - began, 8s);
+  for (const Core& core : cores) {
+    EXPECT_THAT(core.mail.events(), ElementsAre(PeerEvent::unusable));
+    EXPECT_THAT(core.mail.losses(),
+                ElementsAre(AllOf(HasSubstr(GetParam().empty() ? "1488 bytes" : "1500 bytes"),
+                                  HasSubstr("set `mtu` to 1400 or less"))));
+  }
+}
+
+TEST_P(Link, AFrameThatKeepsGettingLostIsNotBlamedOnItsSize) {
+  connect();
+  network.faults.loss = 0.3;
+  lose_frame(0, 1'000'000);
+  a_->mail.plan(kB, 1);
+  for (int second = 0; second < 120; second += 3) {
+    network.cut(second % 2, 1 - second % 2, network.now + second * 1s, 1s);
+  }
+  run_for(120s);
+  network.filter = nullptr;
+  ASSERT_TRUE(settle());
+  expect_clean_delivery(*a_, 0);
+  expect_clean_delivery(*b_, 21);
+}
+
+TEST_P(Link, CountsAndDropsEveryDamagedOrRepeatedPacket) {
+  std::vector<PacketBytes> packets;
+  network.filter = [&](CoreAddress from, CoreAddress, PacketBytes& packet) {
+    if (from == kA) packets.push_back(packet);
+    return true;
+  };
+  a_->mail.plan(kB, 1);
+  ASSERT_TRUE(settle());
+  network.filter = nullptr;
+  uint64_t damaged = 0;
+  for (const PacketBytes& packet : packets) {
+    for (size_t at = 0; at < packet.size(); ++at, damaged += 2) {
+      PacketBytes flipped = packet;
+      flipped[at] ^= std::byte{0x10};
+      network.inject(kA, kB, flipped, network.now);
+      network.inject(kA, kB, {packet.data(), packet.data() + at}, network.now);
+    }
+    network.inject({0, 1}, kB, packet, network.now);  // From another core.
+    ++damaged;
+  }
+  network.inject(kA, kB, packets.back(), network.now);
   run_for(5ms);
-  EXPECT_EQ(a_.counters().strays, spoilers.size() + 1);
-  b_.mail.plan(kA, 20);
+  EXPECT_EQ(b_->counters().strays + b_->counters().corrupt, damaged);
+  EXPECT_EQ(b_->counters().duplicates, 1);
+  expect_clean_delivery(*b_, 1);
+}
+
+TEST_P(Link, HoldsBoundedFramesForManyConnectionsWithHoles) {
+  network.filter = [until = network.now + 50ms, this](CoreAddress, CoreAddress, PacketBytes& packet) {
+    const SessionHeader header = header_of(packet);
+    return header.prefix.kind != PacketKind::data || header.sequence != 0 || network.now > until;
+  };
+  for (uint16_t core = 1; core <= 3; ++core) start({0, core}, 1).mail.plan(kB, 300);
   ASSERT_TRUE(settle());
-  expect_clean_delivery(a_, 20);
+  EXPECT_GT(b_->counters().overflows, 0);
+  expect_clean_delivery(*b_, 900);
 }
 
 }  // namespace

@@ -1,7 +1,10 @@
+// The link protocol: all that a transport needs to make an Endpoint of its PacketPort.
 #pragma once
 
+#include <array>
 #include <memory>
 
+#include "net/link/wire.h"
 #include "net/packet_port.h"
 
 namespace millrace::net {
@@ -14,16 +17,16 @@ struct LinkSettings {
   uint64_t fingerprint = 0;
   Duration peer_timeout{};
   std::string secret{};
+  /// The source of this core's salt and challenges. Keys are only as fresh as this is.
+  std::array<std::byte, 32> entropy{};
+  /// A key seals 2 to the power of this many packets. Both ends must agree.
+  uint8_t packets_per_key_log2 = 22;
+  /// What greetings claim.
+  uint8_t version = link::kVersion;
 };
 
-inline LinkSettings link_settings(const NetworkSettings& network, uint16_t core) {
-  return {.self = {network.self, core},
-          .node_count = network.nodes.size(),
-          .incarnation = network.incarnation,
-          .fingerprint = network.fingerprint,
-          .peer_timeout = network.peer_timeout,
-          .secret = network.secret};
-}
+/// Draws new entropy from the system.
+LinkSettings link_settings(const NetworkSettings& network, uint16_t core);
 
 /// The link protocol for one core. It reads no clock, and does no I/O other than through `port`.
 std::unique_ptr<Endpoint> make_link_endpoint(const LinkSettings& settings,
