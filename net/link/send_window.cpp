@@ -42,6 +42,9 @@ void SendWindow::note_arrival(Slot& slot, uint64_t received_end) {
   if (slot.state == State::held) return;
   if (slot.state == State::travelling && slot.number + 1 == received_end) {
     timer_.add_round_trip(context_.now - slot.since);
+  } else if (slot.was_resent && slot.number >= received_end) {
+    // The resend was hasty. Without this, a round trip that has grown would never be measured.
+    timer_.add_round_trip(context_.now - slot.first_sent);
   }
   if (slot.state != State::lost) congestion_.on_arrival(slot.number);
   change(slot, State::held);

@@ -37,7 +37,8 @@ class SendWindow {
   bool has_room() const { return size() < kWindowFrames && on_path_ < congestion_.frames(); }
   /// Takes over the frame numbered end(), which leaves as this packet.
   void add(Frame* frame, uint64_t number) {
-    slot(end_++) = {.frame = frame, .number = number, .since = context_.now};
+    slot(end_++) = {
+        .frame = frame, .number = number, .first_sent = context_.now, .since = context_.now};
     ++on_path_;
     note_departure(number);
   }
@@ -59,7 +60,8 @@ class SendWindow {
   struct Slot {
     Frame* frame = nullptr;
     uint64_t number = 0;  // Of the last packet that carried it.
-    Instant since{};      // When that left or, once overtaken, when this was learnt.
+    Instant first_sent{};
+    Instant since{};      // When that packet left or, once overtaken, when this was learnt.
     uint32_t losses = 0;
     State state = State::travelling;
     bool was_resent = false;
