@@ -71,9 +71,10 @@ void Cipher::Deleter::operator()(evp_cipher_ctx_st* context) const { EVP_CIPHER_
 
 Cipher::Cipher(const Key& key) : context_(EVP_CIPHER_CTX_new()) {
   static EVP_CIPHER* const kAlgorithm = EVP_CIPHER_fetch(nullptr, "AES-256-GCM", nullptr);
-  require(kAlgorithm != nullptr && context_ &&
-              EVP_EncryptInit_ex2(context_.get(), kAlgorithm, raw(key.data()), nullptr, nullptr) == 1,
-          "set up AES-256-GCM");
+  require(
+      kAlgorithm != nullptr && context_ &&
+          EVP_EncryptInit_ex2(context_.get(), kAlgorithm, raw(key.data()), nullptr, nullptr) == 1,
+      "set up AES-256-GCM");
 }
 
 void Cipher::start(uint64_t number, bool encrypts) {

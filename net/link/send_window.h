@@ -61,7 +61,7 @@ class SendWindow {
     Frame* frame = nullptr;
     uint64_t number = 0;  // Of the last packet that carried it.
     Instant first_sent{};
-    Instant since{};      // When that packet left or, once overtaken, when this was learnt.
+    Instant since{};  // When that packet left or, once overtaken, when this was learnt.
     uint32_t losses = 0;
     State state = State::travelling;
     bool was_resent = false;

@@ -99,7 +99,7 @@ TEST_P(MemifSurvivor, ReportsARestartedPeer) {
   const auto restart = [&] {
     NodeProcess successor(node(settings_, victim_, [&](Core& core) {
       core.run_until([&] { return flowing_.get() > 2; });
-      EXPECT_THAT(core.mail.losses(), IsEmpty());
+      EXPECT_THAT(core.mail.losses(), testing::IsEmpty());
       EXPECT_EQ(core.mail.received(), 0);
     }));
     EXPECT_EQ(successor.wait(), 0);

@@ -212,7 +212,8 @@ class RestartScenario {
   bool has_everyone_heard_everything() const {
     for (const auto& core : world_.cores) {
       for (const auto& [from, count] : core.mail.received) {
-        const bool is_current = core.endpoint->incarnation_of(from.node) == incarnations_[from.node];
+        const bool is_current =
+            core.endpoint->incarnation_of(from.node) == incarnations_[from.node];
         if (!is_current || count != StampedMail::kFrames) return false;
       }
     }

@@ -380,7 +380,8 @@ TEST_P(Link, CountsAndDropsEveryDamagedOrRepeatedPacket) {
 }
 
 TEST_P(Link, HoldsBoundedFramesForManyConnectionsWithHoles) {
-  network.filter = [until = network.now + 50ms, this](CoreAddress, CoreAddress, PacketBytes& packet) {
+  network.filter = [until = network.now + 50ms, this](CoreAddress, CoreAddress,
+                                                      PacketBytes& packet) {
     const SessionHeader header = header_of(packet);
     return header.prefix.kind != PacketKind::data || header.sequence != 0 || network.now > until;
   };

@@ -21,7 +21,8 @@ struct Faults {
   Duration jitter{};  // Added at random, and so reorders.
 };
 
-/// A switch's port towards each node: it sends at a fixed rate, and drops what its queue cannot hold.
+/// A switch's port towards each node: it sends at a fixed rate, and drops what its queue cannot
+/// hold.
 struct Bottleneck {
   Duration per_packet{};  // Zero for no bottleneck.
   int64_t queue_packets = 0;
