@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration kFirstRetry = 10ms;
 constexpr Duration kLongestRetry = 1s;
-constexpr unsigned kMostDoublings = 7;
+constexpr unsigned kUnansweredToWarn = 12;
 constexpr Duration kRefreshInterval = 5s;
 constexpr unsigned kAnnouncements = 3;
 constexpr Duration kAnnouncementInterval = 1s;
@@ -103,7 +103,13 @@ void Arp::ask(uint32_t ipv4, Entry& entry, Instant now) {
   send(kRequest, ipv4, mac && entry.unanswered == 0 ? *mac : kBroadcastMac);
   entry.ask_at =
       now + (mac ? kLongestRetry : std::min(kLongestRetry, kFirstRetry * (1U << entry.unanswered)));
-  entry.unanswered = std::min(entry.unanswered + 1, kMostDoublings);
+  entry.unanswered = std::min(entry.unanswered + 1, kUnansweredToWarn);
+  // Any other neighbour may just not have started yet.
+  if (entry.unanswered == kUnansweredToWarn && ipv4 == station_.segment.gateway) {
+    wire_.warn("gateway", fmt::format("the gateway {} does not answer ARP; check `gateway`, `vlan` "
+                                      "and the cable",
+                                      dotted(ipv4)));
+  }
 }
 
 void Arp::send(uint16_t operation, uint32_t target_ipv4, const MacAddress& to) {

@@ -1,6 +1,10 @@
 // DPDK nodes on Ethernet: veth pairs, with each other, with a kernel and through a router.
+#include <linux/if_packet.h>
+#include <net/if.h>
+
 #include "alloc/log.h"
 #include "tests/net/dpdk_nodes.h"
+#include "tests/net/packets.h"
 
 namespace millrace::net {
 namespace {
@@ -65,6 +69,40 @@ TEST(Cable, SendsOnAQueueACoreWithOffloadedChecksums) {
                    exchange.frames = 500;
                    exchange.run();
                  });
+}
+
+// net_null takes a key and a table as a NIC would, though it has no packets to steer.
+TEST(Cable, FallsBackToRssOnADeviceWithNoFlowRules) {
+  NodeProcess process(checked([] {
+    testing::internal::CaptureStderr();
+    Network::open(cable_settings(3, "net_null0"));
+    EXPECT_THAT(testing::internal::GetCapturedStderr(),
+                HasSubstr("3 queues for 3 cores, steered by RSS"));
+  }));
+  EXPECT_EQ(process.wait(), 0);
+}
+
+TEST(Cable, CountsCorruptAndStrayPackets) {
+  in_own_network("cable va vb", [] {
+    run_node(cable_settings(1, "net_af_packet0,iface=va"), 0, [](Core& core) {
+      const FileDescriptor raw(socket(AF_PACKET, SOCK_RAW, 0));
+      sockaddr_ll end{};
+      end.sll_ifindex = static_cast<int>(if_nametoindex("vb"));
+      const auto send = [&](uint16_t to_port, std::byte damage) {
+        const UdpHeaders headers(kStationB, {8000, {kStationA.ipv4, to_port}}, Checksums::software);
+        Packet packet(headers.bytes() + 100);
+        headers.write(packet, kBroadcastMac);
+        packet.back() ^= damage;
+        sendto(raw.get(), packet.data(), packet.size(), 0, reinterpret_cast<sockaddr*>(&end),
+               sizeof(end));
+      };
+      send(7000, std::byte{1});
+      send(7001, std::byte{0});
+      send(6999, std::byte{0});
+      core.run_until([&] { return core.endpoint.counters().strays == 2; });
+      EXPECT_EQ(core.endpoint.counters().corrupt, 1);
+    });
+  });
 }
 
 class OnDriver : public testing::TestWithParam<std::string> {

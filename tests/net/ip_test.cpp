@@ -127,6 +127,10 @@ TEST(Arp, AsksForTheGatewayOfAFarAddress) {
   gateway.tell(a);
   EXPECT_EQ(far.mac(), kStationB.mac);
   EXPECT_FALSE(near.mac());
+  a.pass(10s);
+  EXPECT_THAT(a.warnings, IsEmpty());
+  a.pass(10s);
+  EXPECT_THAT(a.warnings, testing::Contains(HasSubstr("gateway 10.0.0.2 does not answer")));
 }
 
 TEST(Arp, WarnsOfAnotherStationWithItsAddress) {
