@@ -11,6 +11,15 @@
 
 namespace millrace::net::dpdk {
 
+namespace {
+
+/// A driver that does not say has the usual size.
+uint8_t key_bytes_of(const rte_eth_dev_info& info) {
+  return info.hash_key_size != 0 ? info.hash_key_size : 40;
+}
+
+}  // namespace
+
 void FlowRemover::operator()(rte_flow* flow) const {
   rte_flow_error ignored{};
   rte_flow_destroy(port, flow, &ignored);
@@ -43,14 +52,14 @@ FlowRule steer_by_flow(uint16_t port, uint16_t vlan, UdpAddress to, uint16_t que
 
 bool can_steer_by_rss(const rte_eth_dev_info& info) {
   return (info.flow_type_rss_offloads & RTE_ETH_RSS_NONFRAG_IPV4_UDP) != 0 &&
-         info.hash_key_size >= kLeastRssKeyBytes && info.reta_size > 1 &&
+         key_bytes_of(info) >= kLeastRssKeyBytes && info.reta_size > 1 &&
          std::has_single_bit(info.reta_size);
 }
 
 bool steer_by_rss(uint16_t port, UdpAddress first, size_t cores, size_t queues) {
   rte_eth_dev_info info{};
   if (rte_eth_dev_info_get(port, &info) != 0 || !can_steer_by_rss(info)) return false;
-  std::vector<uint8_t> key = port_steering_key(info.hash_key_size, info.reta_size);
+  std::vector<uint8_t> key = port_steering_key(key_bytes_of(info), info.reta_size);
   const std::vector<uint16_t> table =
       port_steering_table(key, info.reta_size, first, cores, queues);
 
@@ -61,7 +70,7 @@ bool steer_by_rss(uint16_t port, UdpAddress first, size_t cores, size_t queues) 
     groups[entry / kGroup].reta[entry % kGroup] = table[entry];
   }
   rte_eth_rss_conf hash{.rss_key = key.data(),
-                        .rss_key_len = info.hash_key_size,
+                        .rss_key_len = key_bytes_of(info),
                         .rss_hf = RTE_ETH_RSS_NONFRAG_IPV4_UDP};
   return rte_eth_dev_rss_hash_update(port, &hash) == 0 &&
          rte_eth_dev_rss_reta_update(port, groups.data(), info.reta_size) == 0;
