@@ -194,5 +194,23 @@ TEST(Router, IsNamedIfItDropsLargePackets) {
   });
 }
 
+TEST(Cable, FollowsAPeerThatReturnsWithAnotherMacAddress) {
+  in_own_network("cable va vb", [] {
+    NetworkSettings settings = cable_settings(1, "net_af_packet0,iface=va");
+    settings.peer_timeout = kPatience;
+    const NodeProcess a = idle_node(settings);
+    settings.device = "net_af_packet0,iface=vb";
+    for (const char* const mac : {"02:00:00:00:00:01", "02:00:00:00:00:02"}) {
+      ASSERT_TRUE(shell(fmt::format("ip link set vb address {}", mac)));
+      NodeProcess b(node(settings, 1, [](Core& core) {
+        core.mail.plan({0, 0}, 100);
+        core.run_until([&] { return core.mail.all_sent_and_acknowledged(); });
+        EXPECT_THAT(core.mail.losses(), testing::IsEmpty());
+      }));
+      EXPECT_EQ(b.wait(), 0);
+    }
+  });
+}
+
 }  // namespace
 }  // namespace millrace::net

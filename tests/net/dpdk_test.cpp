@@ -170,5 +170,36 @@ TEST(Dpdk, RefusesASecondProcessForAListeningNode) {
   expect_open_to_fail(settings, "not already running");
 }
 
+// A client lends its peer a ring of mbufs, far more over these restarts than its pool has to spare.
+TEST(Memif, AZeroCopyClientOutlastsManyServers) {
+  constexpr uint64_t kServers = 6;
+  constexpr uint64_t kFrames = 600;
+  NetworkSettings settings = memif_settings(2, 1);
+  settings.peer_timeout = kPatience;
+  SharedCount served;
+  NodeProcess client(node(settings, 1, [&](Core& core) {
+    for (uint64_t server = 1; server <= kServers; ++server) {
+      core.run_until([&] { return core.mail.received() == server * kFrames; });
+      served.add();
+    }
+    EXPECT_EQ(core.mail.damaged(), 0);
+  }));
+  for (uint64_t server = 1; server <= kServers; ++server) {
+    const NodeProcess process(node(settings, 0, [&](Core& core) {
+      core.mail.plan({1, 0}, kFrames);
+      core.run_until([&] { return core.mail.all_sent_and_acknowledged(); });
+      // The client's own memory is mapped here.
+      EXPECT_TRUE(
+          shell(fmt::format("[ $(grep -E 'memfd:(nohuge|seg)' /proc/{}/maps | awk '{{print $5}}' "
+                            "| sort -u | wc -l) -ge 2 ]",
+                            getpid())));
+      if (!testing::Test::HasFailure()) served.add();
+      core.run_until([] { return false; });
+    }));
+    ASSERT_TRUE(served.wait_for(server == kServers ? 2 * server - 1 : 2 * server)) << server;
+  }
+  EXPECT_EQ(client.wait(), 0);
+}
+
 }  // namespace
 }  // namespace millrace::net
