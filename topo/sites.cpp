@@ -17,7 +17,7 @@ constexpr size_t kMostDevicesListed = 8;
 
 std::string label_of(const Device& device) {
   if (device.names.empty()) return device.pci_address;
-  const std::string names = fmt::to_string(fmt::join(device.names, ", "));
+  std::string names = fmt::to_string(fmt::join(device.names, ", "));
   if (device.kind == DeviceKind::disk || device.pci_address.empty()) return names;
   return fmt::format("{} ({})", device.pci_address, names);
 }

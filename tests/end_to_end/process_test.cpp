@@ -225,5 +225,21 @@ TEST_F(Errors, TheComponentReferenceIsUpToDate) {
   must("millrace components --markdown | diff - '" MILLRACE_SOURCE_DIR "/docs/components.md'");
 }
 
+using Workers = Sandbox;
+
+TEST_F(Workers, StartedTogetherOrApartCountAsOneNodeDoes) {
+  make_text();
+  must(R"(
+    count() { millrace run "$@" --set input=kjv.txt; }
+    count wordcount.yaml --set output=one
+    sort -o one one
+    { echo 'workers: 3'; sed "s/^name:.*/name: divided-$$/" wordcount.yaml; } >divided.yaml
+    count divided.yaml --set output=together
+    sort together | cmp - one
+    for n in 1 2 3; do count divided.yaml --set output=apart --node worker-$n & started[n]=$!; done
+    for pid in "${started[@]}"; do wait "$pid"; done
+    sort apart | cmp - one)");
+}
+
 }  // namespace
 }  // namespace millrace::testing
