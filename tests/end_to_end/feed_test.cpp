@@ -39,9 +39,8 @@ class Market {
       number_ += count;
     }
     for (const unsigned feed : {0, 1}) send(feed, header(0xFFFF));
-    std::stable_sort(frames.begin(), frames.end(), [](const Captured& a, const Captured& b) {
-      return a.nanoseconds < b.nanoseconds;
-    });
+    std::sort(frames.begin(), frames.end(),
+              [](const Captured& a, const Captured& b) { return a.nanoseconds < b.nanoseconds; });
   }
 
   std::vector<Captured> frames;

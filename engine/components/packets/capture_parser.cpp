@@ -121,6 +121,10 @@ void CaptureParser::read_magic() {
       return;
     }
     if (magic == kMicrosecondMagic || magic == kNanosecondMagic || magic == kModifiedMagic) {
+      // In others, libpcap may take a record's two lengths the other way round.
+      if (word_at(head, 4) != (is_swapped ? 0x0002'0004U : 0x0004'0002U)) {
+        throw CaptureError("is not of pcap version 2.4", "convert it with `tcpdump -r OLD -w NEW`");
+      }
       format_ = Format::pcap;
       record_header_bytes_ = magic == kModifiedMagic ? 24 : 16;
       return;

@@ -191,8 +191,8 @@ struct Weather {
       missing = copies.size() > before ? 0 : missing + count;
       number = (number + count) & mask;
     }
-    std::stable_sort(copies.begin(), copies.end(),
-                     [](const Copy& a, const Copy& b) { return a.time < b.time; });
+    std::sort(copies.begin(), copies.end(),
+              [](const Copy& a, const Copy& b) { return a.time < b.time; });
   }
 
   std::mt19937_64 random;

@@ -26,7 +26,7 @@ class Pcap : public ::testing::Test {
     return start_at(scratch.write("c.pcap", file), options);
   }
   SpoutTask& start_at(const std::string& path, const std::string& options = "",
-                      std::optional<std::string> position = {}) {
+                      const std::optional<std::string>& position = {}) {
     task.emplace(configure("pcap", fmt::format("path: '{}', {}", path, options)), 0, 1, position);
     task->context.outputs = {"default", "gaps", "errors"};
     return *task;
@@ -114,6 +114,7 @@ TEST_F(Pcap, RefusesWhatIsNoCapture) {
            {"ts,symbol,price\n", "is not a pcap or pcapng capture"},
            {"x", "is not a pcap or pcapng capture"},
            {"\x1F\x8B\x08 and more", "gzip -dc"},
+           {std::string(good).replace(6, 1, "\2"), "is not of pcap version 2.4"},
            {good.substr(0, 20), "is cut off in its header"},
            {good + std::string(40, 'x'), "cannot be read after 1 packets"}}) {
     EXPECT_THAT(fatal_error([&, &file = file] { replay(file); }),
