@@ -164,6 +164,10 @@ TEST_F(FeedBars, AreExactThroughTheKernel) {
   expect_exact_bars("interface: eth0", "interface: 10.77.0.2");
 }
 
+TEST_F(FeedBars, AreExactThroughADpdkPort) { expect_exact_bars("interface: eth0", "via: wire"); }
+
+TEST_F(FeedBars, AreExactFromADpdkSender) { expect_exact_bars("via: wire", "interface: eth0"); }
+
 TEST_F(FeedBars, HoldEveryTradeOfTheExampleSender) {
   add_host("desk");
   const std::string settings = "--set count=200 --set step_ns=50000000";
@@ -182,27 +186,28 @@ TEST_F(FeedBars, HoldEveryTradeOfTheExampleSender) {
   EXPECT_EQ(volume, 0);
 }
 
-class Multicast : public FeedBars {
+class Datagrams : public FeedBars {
  protected:
   /// A command that sends one line.
-  std::string send(const std::string& host, const std::string& options) {
+  std::string send(const std::string& host, const std::string& options,
+                   const std::string& nodes = "") {
     const std::string file = fmt::format("send{}.yaml", ++senders_);
     write(file, fmt::format("spouts: {{in: {{type: lines, path: '-'}}}}\n"
-                            "bolts: {{out: {{type: udp, from: in, {}}}}}\n",
-                            options));
+                            "bolts: {{out: {{type: udp, from: in, {}}}}}\n{}",
+                            options, nodes));
     return fmt::format("echo from {0} | on-{0} millrace run {1}\n", host, file);
   }
-  void write_receiver(const std::string& options) {
+  void write_receiver(const std::string& options, const std::string& nodes = "") {
     write("t.yaml", fmt::format("spouts: {{in: {{type: udp, end_when_idle: 100ms, {}}}}}\n"
-                                "bolts: {{out: {{type: write, from: in, path: '-'}}}}\n",
-                                options));
+                                "bolts: {{out: {{type: write, from: in, path: '-'}}}}\n{}",
+                                options, nodes));
   }
 
  private:
   int senders_ = 0;
 };
 
-TEST_F(Multicast, ASourceSpecificGroupHearsOneHost) {
+TEST_F(Datagrams, ASourceSpecificGroupHearsOneHost) {
   plug("exchange", {.address = "10.77.0.1/24"});
   plug("desk", {.address = "10.77.0.2/24"});
   plug("stranger", {.address = "10.77.0.3/24"});
@@ -213,7 +218,16 @@ TEST_F(Multicast, ASourceSpecificGroupHearsOneHost) {
   EXPECT_EQ(read("out"), "from exchange\n");
 }
 
-TEST_F(Multicast, WithNoRouteTheRemedyIsAnInterface) {
+TEST_F(Datagrams, CrossFromOneDpdkPortToAnother) {
+  plug("exchange");
+  plug("desk");
+  write_receiver("via: wire, address: 7700, peer: true", node_with_port("10.77.0.2"));
+  receive("t.yaml", 1,
+          send("exchange", "via: wire, address: '10.77.0.2:7700'", node_with_port("10.77.0.1")));
+  EXPECT_THAT(read("out"), ::testing::StartsWith("from exchange\t10.77.0.1:"));
+}
+
+TEST_F(Datagrams, AGroupWithNoRouteAsksForAnInterface) {
   add_host("desk");
   write_receiver("address: '239.1.1.1:7700'");
   for (const std::string& script :
