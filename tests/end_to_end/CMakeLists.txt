@@ -24,3 +24,6 @@ add_test(NAME NumaGuest.ThreadsAndPoolsAreNearTheNics
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/numa_guest_test.sh $<TARGET_FILE:millrace>)
 set_tests_properties(NumaGuest.ThreadsAndPoolsAreNearTheNics
                      PROPERTIES LABELS slow TIMEOUT 1200 RUN_SERIAL ON)
+
+millrace_test(relay SOURCES relay_test.cpp LIBS sandbox)
+millrace_test(relay_gigabyte SOURCES relay_gigabyte_test.cpp LIBS sandbox LABEL slow)
