@@ -67,6 +67,12 @@ ComponentType type_of(const std::string& type, Role role, const std::vector<Stre
           [factory](const Options&) { return factory; }};
 }
 
+[[noreturn]] void throw_all(const Diagnostics& diagnostics, const std::string& yaml) {
+  std::string errors;
+  for (const topo::Diagnostic& each : diagnostics.all()) errors += to_string(each) + '\n';
+  throw std::invalid_argument(errors + yaml);
+}
+
 }  // namespace
 
 Rig::Rig() : registry_(cli::built_in_registry()) {}
@@ -81,20 +87,28 @@ void Rig::add(const std::string& type, const Script& bolt) {
                         {.make_bolt = [bolt] { return std::make_unique<ScriptedBolt>(bolt); }}));
 }
 
-cli::Ending Rig::run(const std::string& yaml) {
+topo::Graph Rig::read(const std::string& yaml) const {
   Diagnostics diagnostics;
-  const topo::Machine machine = topo::Machine::discover();
-  const auto graph =
+  auto graph =
       topo::read_yaml("name: test\n" + yaml, "test.yaml", {}, registry_.catalog(), diagnostics);
-  const auto plan = graph ? topo::make_plan(*graph, machine, {}, diagnostics) : std::nullopt;
-  if (!plan) {
-    std::string errors;
-    for (const topo::Diagnostic& each : diagnostics.all()) errors += to_string(each) + '\n';
-    throw std::invalid_argument(errors + yaml);
-  }
-  runtime::NodeRequest request{*graph, *plan, machine, registry_};
+  if (!graph) throw_all(diagnostics, yaml);
+  return std::move(*graph);
+}
+
+topo::Plan plan_for(const topo::Graph& graph, const topo::Machine& machine) {
+  Diagnostics diagnostics;
+  auto plan = topo::make_plan(graph, machine, {}, diagnostics);
+  if (!plan) throw_all(diagnostics, {});
+  return std::move(*plan);
+}
+
+cli::Ending Rig::run(const std::string& yaml) {
+  const topo::Machine machine = topo::Machine::discover();
+  const topo::Graph graph = read(yaml);
+  const topo::Plan plan = plan_for(graph, machine);
+  runtime::NodeRequest request{graph, plan, machine, registry_};
   cli::Ending ending;
-  if (graph->nodes.size() > 1) {
+  if (graph.nodes.size() > 1) {
     request.rendezvous = fmt::format("{}/{}", getpid(), Clock::now().time_since_epoch().count());
     cli::StopSignals signals;
     cli::ProgressLine progress(false);
@@ -107,7 +121,7 @@ cli::Ending Rig::run(const std::string& yaml) {
     const runtime::NodeResult result = runtime::run_node(request);
     ending = {result.outcome, result.error, {cli::node_report(request, result)}};
   }
-  report_ = cli::run_report(*graph, ending.outcome, ending.error, ending.report_parts);
+  report_ = cli::run_report(graph, ending.outcome, ending.error, ending.report_parts);
   return ending;
 }
 

@@ -62,6 +62,9 @@ class Rig {
   /// One node runs in this process, and several run as its children.
   cli::Ending run(const std::string& yaml);
 
+  topo::Graph read(const std::string& yaml) const;
+  const runtime::Registry& registry() const { return registry_; }
+
   /// A counter from the report of the last run.
   uint64_t count(const std::string& component, const std::string& counter) const;
   /// Summed over the nodes.
@@ -74,6 +77,9 @@ class Rig {
   runtime::Registry registry_;
   std::string report_;
 };
+
+/// Of all its nodes. Throws if there is none.
+topo::Plan plan_for(const topo::Graph& graph, const topo::Machine& machine);
 
 /// Where the receiving end of a test's topology runs.
 enum class Distance : uint8_t { same_core, other_core, other_node };
