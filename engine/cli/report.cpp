@@ -1,6 +1,7 @@
 #include "engine/cli/report.h"
 
 #include <array>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 namespace millrace::cli {
@@ -34,14 +35,65 @@ Json latency_json(const Histogram& latency) {
           {"max", microseconds(latency.max())}};
 }
 
-Json component_json(const topo::Graph& graph, uint32_t index, const ComponentStats& counts,
-                    double seconds) {
-  const topo::Component& component = graph.components[index];
+/// A component's figures, summed over the nodes that run its executors.
+struct ComponentTotal {
+  ComponentStats counts;
+  Json nodes = Json::array();
+  double seconds = 0;
+};
+
+constexpr std::array kCounts = {
+    &ComponentStats::emitted,   &ComponentStats::transferred, &ComponentStats::executed,
+    &ComponentStats::acked,     &ComponentStats::failed,      &ComponentStats::timed_out,
+    &ComponentStats::unsettled, &ComponentStats::dropped,     &ComponentStats::errors};
+constexpr std::array kTimes = {&ComponentStats::execute_time, &ComponentStats::process_time,
+                               &ComponentStats::complete_time, &ComponentStats::back_pressure_time};
+
+// Sums and buckets, since means and quantiles cannot be added up.
+Json share_json(const runtime::Summary& summary, uint32_t index) {
+  const ComponentStats& stats = summary.components.at(index);
+  Json share = {{"index", index},
+                {"last_error", stats.last_error},
+                {"busiest", stats.busiest_execute_time.count()}};
+  for (const auto count : kCounts) share["counts"].push_back(stats.*count);
+  for (const auto time : kTimes) share["times"].push_back((stats.*time).count());
+  for (const auto& [latency, count] : stats.latency.buckets()) {
+    share["latency"].push_back({latency.count(), count});
+  }
+  for (const auto& [name, value] : stats.metrics) {
+    share["metrics"].push_back({name, value, summary.summed_metrics.contains({index, name})});
+  }
+  return share;
+}
+
+void add_share(const Json& share, ComponentStats& sum) {
+  const auto time_of = [](const Json& json) { return Duration(json.get<int64_t>()); };
+  for (size_t at = 0; at < kCounts.size(); ++at) {
+    sum.*kCounts.at(at) += share["counts"][at].get<uint64_t>();
+  }
+  for (size_t at = 0; at < kTimes.size(); ++at) sum.*kTimes.at(at) += time_of(share["times"][at]);
+  sum.busiest_execute_time = std::max(sum.busiest_execute_time, time_of(share["busiest"]));
+  if (auto error = share["last_error"].get<std::string>(); !error.empty()) {
+    sum.last_error = std::move(error);
+  }
+  for (const Json& bucket : share.value("latency", Json())) {
+    sum.latency.record(time_of(bucket[0]), bucket[1].get<uint64_t>());
+  }
+  for (const Json& metric : share.value("metrics", Json())) {
+    double& value = sum.metrics[metric[0].get<std::string>()];
+    // JSON has null for a value that is not finite.
+    const double more = metric[1].is_null() ? std::nan("") : metric[1].get<double>();
+    value = more + (metric[2].get<bool>() ? value : 0);
+  }
+}
+
+Json component_json(const topo::Component& component, const ComponentTotal& total) {
+  const auto& [counts, nodes, seconds] = total;
   const bool is_bolt = component.spec->role == Role::bolt;
   return {
       {"name", component.name},
       {"role", name_of(component.spec->role)},
-      {"node", graph.nodes[component.node].name},
+      {"nodes", nodes},
       {"emitted", counts.emitted},
       {"transferred", counts.transferred},
       {"executed", counts.executed},
@@ -82,8 +134,8 @@ std::string node_report(const runtime::NodeRequest& request, const runtime::Node
   Json cpus = Json::array();
   for (const topo::CorePlan& core : request.plan.cores[request.node]) cpus.push_back(core.cpu);
   Json components = Json::array();
-  for (const auto& [index, counts] : summary.components) {
-    components.push_back({index, component_json(request.graph, index, counts, seconds)});
+  for (const auto& entry : summary.components) {
+    components.push_back(share_json(summary, entry.first));
   }
   return dump({{"name", request.graph.nodes[request.node].name},
                {"seconds", seconds},
@@ -113,21 +165,25 @@ std::string run_report(const topo::Graph& graph, runtime::Outcome outcome, const
   static constexpr std::array kOutcomes = {"finished", "stopped", "already-finished", "refused",
                                            "failed"};
   Json nodes = Json::array();
-  std::map<uint32_t, Json> in_graph_order;
+  std::map<uint32_t, ComponentTotal> in_graph_order;
   double seconds = 0;
   for (const std::string& part : parts) {
     Json node = Json::parse(part);
-    for (const Json& entry : node["components"])
-      in_graph_order[entry[0].get<uint32_t>()] = entry[1];
+    for (const Json& share : node["components"]) {
+      ComponentTotal& total = in_graph_order[share["index"].get<uint32_t>()];
+      add_share(share, total.counts);
+      total.nodes.push_back(node["name"]);
+      total.seconds = std::max(total.seconds, node["seconds"].get<double>());
+    }
     node.erase("components");
     seconds = std::max(seconds, node["seconds"].get<double>());
     nodes.push_back(node);
   }
   Json components = Json::array();
   uint64_t tuples = 0;
-  for (const auto& [index, component] : in_graph_order) {
-    if (component["role"] == "spout") tuples += component["emitted"].get<uint64_t>();
-    components.push_back(component);
+  for (const auto& [index, total] : in_graph_order) {
+    if (graph.components[index].spec->role == Role::spout) tuples += total.counts.emitted;
+    components.push_back(component_json(graph.components[index], total));
   }
   return dump({{"version", kReportVersion},
                {"name", graph.name},

@@ -32,6 +32,7 @@ void summarise(const Wiring& wiring, const std::map<ExecutorId, ExecutorStats>& 
     component.latency.merge(executor.latency);
     for (const auto& [name, point] : executor.metrics) {
       component.metrics[name] = point.value + (point.is_increment ? component.metrics[name] : 0);
+      if (point.is_increment) summary.summed_metrics.emplace(spec.component, name);
     }
   }
 }

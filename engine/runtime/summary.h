@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,8 @@ struct Copies {
 struct Summary {
   Duration elapsed{};                             // From the first tuple that could flow.
   std::map<uint32_t, ComponentStats> components;  // By position in the graph.
+  /// Users' metrics that are counts, by component and name. Others have their latest value.
+  std::set<std::pair<uint32_t, std::string>> summed_metrics;
   Copies copies;
   net::LinkCounters link;
   size_t dpdk_memory_bytes = 0;

@@ -139,6 +139,35 @@ bolts: {sum: {type: sum, from: [{component: source, stream: a}, {component: sour
   EXPECT_EQ(rig.count("source", "acked"), 90U);
 }
 
+TEST(Workers, LocalOrShuffleStaysOnItsNodeAndTheReportAddsUpTheNodes) {
+  Rig rig;
+  const Shared<std::atomic<uint64_t>> from_afar;
+  rig.add("numbers",
+          Numbers{.count = kTuples / 2, .emit = [](TaskContext&, SpoutCollector& out, uint64_t n) {
+                    out.emit({getpid()}, {.id = n});
+                  }});
+  CountMetric* seen = nullptr;
+  rig.add(
+      "sink",
+      Script{.execute =
+                 [&](TaskContext&, const Tuple& input, Collector& out) {
+                   if (input[0].as_int() != getpid()) ++*from_afar;
+                   seen->add();
+                   out.ack(input);
+                 },
+             .prepare = [&](TaskContext& at) { seen = &at.metrics().add<CountMetric>("seen"); }});
+  const cli::Ending ending = rig.run(R"(
+workers: 2
+spouts: {source: {type: numbers, parallelism: 2}}
+bolts: {sink: {type: sink, from: {component: source, grouping: local-or-shuffle}, parallelism: 2}})");
+  ASSERT_EQ(ending.outcome, Outcome::finished) << ending.error;
+  EXPECT_EQ(*from_afar, 0U);
+  EXPECT_EQ(rig.count("source", "acked"), kTuples);
+  EXPECT_EQ(rig.count("sink", "executed"), kTuples);
+  EXPECT_EQ(rig.count("sink", "latency_us/samples"), kTuples);
+  EXPECT_EQ(rig.count("sink", "metrics/seen"), kTuples);
+}
+
 TEST(Streams, AnEmitThatBreaksItsDeclarationEndsTheRun) {
   const std::string yaml =
       "spouts: {source: {type: numbers}}\nbolts: {sink: {type: discard, from: source}}";

@@ -103,6 +103,18 @@ TEST(Histogram, TakesAnyLatency) {
   EXPECT_EQ(histogram.quantile(1), 1000h);
 }
 
+TEST(Histogram, ItsBucketsMakeItAgain) {
+  std::mt19937_64 random(2);
+  Histogram original;
+  for (int i = 0; i < 10'000; ++i) original.record(Duration(random() >> (10 + random() % 54)));
+  Histogram copy;
+  for (const auto& [latency, count] : original.buckets()) copy.record(latency, count);
+  EXPECT_EQ(copy.samples(), original.samples());
+  for (int percent = 0; percent <= 100; ++percent) {
+    EXPECT_EQ(copy.quantile(percent / 100.0), original.quantile(percent / 100.0));
+  }
+}
+
 TEST(Idler, SpinsThenSleepsAndPollsLessAsThePauseGrows) {
   const Instant start = Instant() + 1h;
   Idler idler({}, false);

@@ -128,7 +128,8 @@ cli::Ending Rig::run(const std::string& yaml) {
 uint64_t Rig::count(const std::string& component, const std::string& counter) const {
   const auto report = nlohmann::json::parse(report_);
   for (const auto& entry : report["components"]) {
-    if (entry["name"] == component) return entry.at(counter).get<uint64_t>();
+    if (entry["name"] != component) continue;
+    return entry.at(nlohmann::json::json_pointer("/" + counter)).get<uint64_t>();
   }
   throw std::out_of_range(component + " is not in " + report_);
 }

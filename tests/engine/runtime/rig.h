@@ -1,8 +1,6 @@
 // Runs whole topologies of components that a test writes as lambdas.
 #pragma once
 
-#include <sys/mman.h>
-
 #include <atomic>
 #include <deque>
 #include <functional>
@@ -10,28 +8,11 @@
 
 #include "engine/cli/launcher.h"
 #include "engine/runtime/node.h"
+#include "tests/engine/runtime/shared.h"
 
 namespace millrace::testing {
 
 using runtime::Outcome;
-
-/// A value that the test and its nodes' processes all see.
-template <typename T>
-class Shared {
- public:
-  Shared()
-      : value_(new(mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
-                        0)) T{}) {}
-  Shared(const Shared&) = delete;
-  Shared& operator=(const Shared&) = delete;
-  ~Shared() { munmap(value_, sizeof(T)); }
-
-  T* operator->() const { return value_; }
-  T& operator*() const { return *value_; }
-
- private:
-  T* value_;
-};
 
 /// Each task emits the numbers below `count` as the field `n`, and replays what fails.
 struct Numbers {
@@ -58,6 +39,7 @@ class Rig {
 
   void add(const std::string& type, const Numbers& spout);
   void add(const std::string& type, const Script& bolt);
+  void add(ComponentType type) { registry_.add(std::move(type)); }
 
   /// One node runs in this process, and several run as its children.
   cli::Ending run(const std::string& yaml);
@@ -65,7 +47,7 @@ class Rig {
   topo::Graph read(const std::string& yaml) const;
   const runtime::Registry& registry() const { return registry_; }
 
-  /// A counter from the report of the last run.
+  /// A counter from the report of the last run, or a path to one, such as "metrics/seen".
   uint64_t count(const std::string& component, const std::string& counter) const;
   /// Summed over the nodes.
   uint64_t copies(const std::string& kind) const;
