@@ -4,6 +4,7 @@
 #include <jemalloc/jemalloc.h>
 
 #include <deque>
+#include <map>
 #include <mutex>
 #include <system_error>
 
@@ -55,9 +56,6 @@ void write_control(const std::string& name, Setting setting) {
 unsigned create_bound_arena(unsigned node) {
   // Never destroyed: jemalloc calls the hooks until the process is gone.
   static auto& all_hooks = *new std::deque<BindingHooks>;
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
-
   auto* const defaults = default_hooks();
   extent_hooks_t* table = &all_hooks.emplace_back(BindingHooks{*defaults, defaults, node}).table;
   table->alloc = allocate_bound_extent;
@@ -65,15 +63,58 @@ unsigned create_bound_arena(unsigned node) {
   return read_arena_index("arenas.create", static_cast<void*>(&table), sizeof(void*));
 }
 
+using ArenaKind = std::pair<NumaNode, bool>;  // And whether it keeps its pages.
+
+unsigned create_arena(ArenaKind kind) {
+  const auto& [node, keeps_pages] = kind;
+  const unsigned arena = node && can_bind_memory(*node) ? create_bound_arena(*node)
+                                                        : read_arena_index("arenas.create");
+  if (keeps_pages) write_control<ssize_t>(fmt::format("arena.{}.dirty_decay_ms", arena), -1);
+  return arena;
+}
+
+/// A thread's use of an arena. A process can have only 4,095, and none can be destroyed while a
+/// block of it may live, so a later thread takes it over.
+class Lease {
+ public:
+  explicit Lease(ArenaKind kind) : kind_(kind) {
+    const std::scoped_lock lock(vacancies().mutex);
+    const auto vacant = vacancies().arenas.find(kind);
+    arena_ = vacant == vacancies().arenas.end() ? create_arena(kind)
+                                                : vacancies().arenas.extract(vacant).mapped();
+  }
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease() {
+    const std::scoped_lock lock(vacancies().mutex);
+    vacancies().arenas.emplace(kind_, arena_);
+  }
+
+  unsigned arena() const { return arena_; }
+
+ private:
+  struct Vacancies {
+    std::mutex mutex;
+    std::multimap<ArenaKind, unsigned> arenas;
+  };
+
+  // Never destroyed: a thread may end after the statics have.
+  static Vacancies& vacancies() {
+    static auto& all = *new Vacancies;
+    return all;
+  }
+
+  ArenaKind kind_;
+  unsigned arena_ = 0;
+};
+
 }  // namespace
 
 bool uses_jemalloc() { return true; }
 
 void adopt_own_arena(NumaNode node, bool keep_pages) {
-  const unsigned arena = node && can_bind_memory(*node) ? create_bound_arena(*node)
-                                                        : read_arena_index("arenas.create");
-  if (keep_pages) write_control<ssize_t>(fmt::format("arena.{}.dirty_decay_ms", arena), -1);
-  write_control("thread.arena", arena);
+  thread_local std::optional<Lease> lease;
+  write_control("thread.arena", lease.emplace(ArenaKind(node, keep_pages)).arena());
   // The thread's cache still holds blocks of the arena that it had before.
   mallctl("thread.tcache.flush", nullptr, nullptr, nullptr, 0);
 }

@@ -65,6 +65,21 @@ TEST(Arena, EachThreadAllocatesFromItsOwnOnItsNode) {
   EXPECT_EQ(arenas.size(), 3U);
 }
 
+TEST(Arena, PassesToALaterThreadButToNoneThatRunsBesideIt) {
+  if (!uses_jemalloc()) GTEST_SKIP() << "this build leaves jemalloc out";
+  const auto adopt = [] {
+    adopt_own_arena({}, false);
+    return arena_of(std::make_unique<int>().get());
+  };
+  std::set<std::optional<unsigned>> arenas;
+  for (int thread = 0; thread < 20; ++thread) std::thread([&] { arenas.insert(adopt()); }).join();
+  EXPECT_EQ(arenas.size(), 1U);
+  std::thread([&] {
+    const std::optional<unsigned> outer = adopt();
+    std::thread([&] { EXPECT_NE(adopt(), outer); }).join();
+  }).join();
+}
+
 TEST(Ring, HoldsExactlyItsCapacity) {
   Ring<int> ring(3);
   int item = 0;
