@@ -6,9 +6,10 @@ function(millrace_library name)
   target_link_libraries(millrace_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
 endfunction()
 
-# millrace_test(NAME SOURCES ... LIBS ... [LABEL slow]) defines NAME_test, a CTest test a case.
+# millrace_test(NAME SOURCES ... LIBS ... [LABEL slow] [SLOW filter]) defines NAME_test, a CTest test
+# a case. The cases that the GoogleTest filter matches are slow.
 function(millrace_test name)
-  cmake_parse_arguments(ARG "" "LABEL" "SOURCES;LIBS" ${ARGN})
+  cmake_parse_arguments(ARG "" "LABEL;SLOW" "SOURCES;LIBS" ${ARGN})
   if(NOT ARG_LABEL)
     set(ARG_LABEL quick)
   endif()
@@ -19,7 +20,11 @@ function(millrace_test name)
   target_compile_options(${name}_test PRIVATE -O1)
   target_link_libraries(${name}_test PRIVATE ${ARG_LIBS} GTest::gmock GTest::gtest_main)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
-                       PROPERTIES TIMEOUT 180 LABELS ${ARG_LABEL})
+                       TEST_FILTER "-${ARG_SLOW}" PROPERTIES TIMEOUT 180 LABELS ${ARG_LABEL})
+  if(ARG_SLOW)
+    gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+                         TEST_FILTER "${ARG_SLOW}" PROPERTIES TIMEOUT 180 LABELS slow)
+  endif()
 endfunction()
 
 # millrace_benchmark(NAME SOURCES ... LIBS ...) defines NAME_bench.

@@ -4,5 +4,6 @@ millrace_test(runtime
   LIBS millrace_run nlohmann_json::nlohmann_json)
 millrace_test(simulation
   SOURCES rig.cpp simulated_node.cpp simulation_test.cpp
+  SLOW "Rest/*"
   LIBS millrace_run nlohmann_json::nlohmann_json)
 millrace_fuzzer(announcement SOURCES announcement_fuzz.cpp LIBS millrace_runtime)

@@ -260,7 +260,9 @@ TEST_P(Simulation, NothingTrackedIsLostAndNothingStaleIsAccepted) {
   EXPECT_GT(replays, kSeedsPerTest);
 }
 
-INSTANTIATE_TEST_SUITE_P(, Simulation, ::testing::Range<uint64_t>(0, 10'000, kSeedsPerTest));
+INSTANTIATE_TEST_SUITE_P(First, Simulation, ::testing::Range<uint64_t>(0, 2'000, kSeedsPerTest));
+INSTANTIATE_TEST_SUITE_P(Rest, Simulation,
+                         ::testing::Range<uint64_t>(2'000, 10'000, kSeedsPerTest));
 
 }  // namespace
 }  // namespace millrace::testing
