@@ -1,5 +1,8 @@
-// The link protocol alone, and over a real memif to a child process.
+// The link protocol alone, with and without encryption, and over a real memif to a child process.
+// DPDK starts once in a process, so the memif is encrypted only if LINK_BENCH_ENCRYPT is set.
 #include <benchmark/benchmark.h>
+
+#include <cstdlib>
 
 #include "net/link/endpoint.h"
 #include "tests/net/node_process.h"
@@ -9,6 +12,7 @@ namespace {
 
 constexpr CoreAddress kNear{0, 0};
 constexpr CoreAddress kFar{1, 0};
+constexpr const char* kSecret = "a secret for the benchmark";
 
 /// Counts frames. One whose first byte asks for it is answered with another of the same size.
 class Party final : public Receiver {
@@ -51,17 +55,19 @@ class Party final : public Receiver {
 
 /// One direction of a perfect wire.
 struct Wire {
-  PagePool pool{{.frame_capacity = 128, .frame_count = 1024}};
+  PagePool pool{{.frame_capacity = 9000, .frame_count = 1024}};
   FrameQueue packets;
 };
 
 class WirePort final : public PacketPort {
  public:
-  WirePort(Wire& out, Wire& in, CoreAddress peer) : out_(out), in_(in), peer_(peer) {}
+  WirePort(Wire& out, Wire& in, CoreAddress peer, bool is_shared_memory)
+      : out_(out), in_(in), peer_(peer), is_shared_memory_(is_shared_memory) {}
 
   FramePool& pool() override { return out_.pool; }
   FramePool& local_pool() override { return out_.pool; }
   FramePool& reserve() override { return out_.pool; }
+  bool is_shared_memory() const override { return is_shared_memory_; }
   void flush(Instant /*now*/) override {}
 
   void transmit(CoreAddress /*to*/, Frame& frame) override {
@@ -81,31 +87,90 @@ class WirePort final : public PacketPort {
   Wire& out_;
   Wire& in_;
   CoreAddress peer_;
+  bool is_shared_memory_;
 };
 
-Party wired_party(Wire& out, Wire& in, CoreAddress peer) {
-  const LinkSettings settings{.self = peer == kFar ? kNear : kFar,
-                              .node_count = 2,
-                              .incarnation = peer.node + 1U,
-                              .peer_timeout = std::chrono::seconds(10)};
-  return {make_link_endpoint(settings, std::make_unique<WirePort>(out, in, peer)), peer};
-}
+enum class Protection : uint8_t { none, checksum, encrypted };
 
-/// Sending, receiving and acknowledging, both ends on one thread, at so many frames a turn.
-void protocol_per_frame(benchmark::State& state) {
-  Wire forth;
-  Wire back;
-  Party near = wired_party(forth, back, kFar);
-  Party far = wired_party(back, forth, kNear);
-  const Instant now = Clock::now();
-  while (state.KeepRunningBatch(state.range(0))) {
-    for (int64_t frame = 0; frame < state.range(0); ++frame) near.try_send(8);
-    near.turn(now);
-    far.turn(now);
+/// Both ends on one thread, and a clock that stands still.
+class WiredPair {
+ public:
+  explicit WiredPair(Protection protection)
+      : near(make(forth_, back_, kFar, protection)), far(make(back_, forth_, kNear, protection)) {
+    near.try_send(1);
+    while (far.received() == 0) turn();
   }
-  state.SetItemsProcessed(static_cast<int64_t>(far.received()));
+
+  void turn() {
+    near.turn(now_);
+    far.turn(now_);
+  }
+
+ private:
+  static Party make(Wire& out, Wire& in, CoreAddress peer, Protection protection) {
+    const LinkSettings settings{.self = peer == kFar ? kNear : kFar,
+                                .node_count = 2,
+                                .incarnation = peer.node + 1U,
+                                .peer_timeout = std::chrono::seconds(10),
+                                .secret = protection == Protection::encrypted ? kSecret : ""};
+    auto port = std::make_unique<WirePort>(out, in, peer, protection == Protection::none);
+    return {make_link_endpoint(settings, std::move(port)), peer};
+  }
+
+  Instant now_ = Clock::now();
+  Wire forth_;
+  Wire back_;
+
+ public:
+  Party near;
+  Party far;
+};
+
+/// Sending, copying over the wire, receiving and acknowledging, at 32 frames a turn.
+void protocol_per_frame(benchmark::State& state, Protection protection) {
+  constexpr int kFramesPerTurn = 32;
+  WiredPair pair(protection);
+  while (state.KeepRunningBatch(kFramesPerTurn)) {
+    for (int frame = 0; frame < kFramesPerTurn; ++frame) {
+      pair.near.try_send(static_cast<uint32_t>(state.range(0)));
+    }
+    pair.turn();
+  }
+  if (pair.far.received() != static_cast<uint64_t>(state.iterations()) + 1)
+    state.SkipWithError("frames are missing");
+  state.SetBytesProcessed(state.iterations() * state.range(0));
 }
-BENCHMARK(protocol_per_frame)->Arg(1)->Arg(32);
+BENCHMARK_CAPTURE(protocol_per_frame, none, Protection::none)->Arg(128)->Arg(1400)->Arg(8192);
+BENCHMARK_CAPTURE(protocol_per_frame, checksum, Protection::checksum)
+    ->Arg(128)
+    ->Arg(1400)
+    ->Arg(8192);
+BENCHMARK_CAPTURE(protocol_per_frame, encrypted, Protection::encrypted)
+    ->Arg(128)
+    ->Arg(1400)
+    ->Arg(8192);
+
+/// A request and its response, so two frames' work at each end.
+void protocol_round_trip(benchmark::State& state, Protection protection) {
+  WiredPair pair(protection);
+  while (state.KeepRunning()) {
+    pair.near.try_send(128, true);
+    pair.turn();
+  }
+  if (pair.near.received() + 1U != static_cast<uint64_t>(state.iterations())) {
+    state.SkipWithError("responses are missing");
+  }
+}
+BENCHMARK_CAPTURE(protocol_round_trip, none, Protection::none);
+BENCHMARK_CAPTURE(protocol_round_trip, checksum, Protection::checksum);
+BENCHMARK_CAPTURE(protocol_round_trip, encrypted, Protection::encrypted);
+
+void protocol_idle_turn(benchmark::State& state) {
+  WiredPair pair(Protection::none);
+  const Instant now = Clock::now();
+  while (state.KeepRunning()) pair.near.turn(now);
+}
+BENCHMARK(protocol_idle_turn);
 
 void round_trip(Party& party, uint32_t size) {
   const uint64_t before = party.received();
@@ -142,6 +207,7 @@ class MemifPair {
   static NetworkSettings patient_settings() {
     NetworkSettings settings = memif_settings(2, 1);
     settings.peer_timeout = std::chrono::minutes(10);  // Other benchmarks may run in between.
+    if (std::getenv("LINK_BENCH_ENCRYPT") != nullptr) settings.secret = kSecret;
     return settings;
   }
 

@@ -35,7 +35,6 @@ class CongestionWindow {
  private:
   static constexpr uint32_t kFewestFrames = 4;
   static constexpr uint32_t kBatchPackets = 128;
-  static constexpr uint32_t kFewestArrivalsPerStep = 32;
   static constexpr double kLeastTolerance = 0.02;
   static constexpr double kMostTolerance = 0.15;
 
@@ -43,7 +42,7 @@ class CongestionWindow {
   double tolerance() const { return std::min(kLeastTolerance + 2 * usual_loss_, kMostTolerance); }
 
   void grow() {
-    if (++arrivals_ < std::max(frames_, kFewestArrivalsPerStep)) return;
+    if (++arrivals_ < std::max(frames_, kBatchPackets)) return;
     arrivals_ = 0;
     ++frames_;
   }

@@ -143,6 +143,7 @@ void Peer::on_proof(const ReceivedGreeting& greeting) {
     return give_up("frames for it were dropped while it was taken for dead; start all nodes again");
   }
   const bool is_mutual = greeting.partner == context_.settings.incarnation;
+  if (is_mutual && joined.stage == Stage::half_open) joined.session->on_confirmed();
   joined.stage = std::max(joined.stage, is_mutual ? Stage::open : Stage::half_open);
   agenda_.flush_soon(joined);
   answer(greeting);

@@ -16,15 +16,18 @@ class ProbeTimer {
 
   Duration wait() const { return wait_; }
   Duration round_trip() const { return mean_; }
+  Duration least_round_trip() const { return least_; }
 
   void add_round_trip(Duration sample) {
     if (!is_measured_) [[unlikely]] {
       is_measured_ = true;
       mean_ = sample;
+      least_ = sample;
       deviation_ = sample / 4;
     }
     deviation_ += (std::chrono::abs(sample - mean_) - deviation_) / 4;
     mean_ += (sample - mean_) / 8;
+    least_ = std::min(least_, sample);
   }
 
   /// Several probes without an answer point to a peer that is not running, and not to loss.
@@ -41,6 +44,7 @@ class ProbeTimer {
 
   Duration shortest_;
   Duration mean_ = std::chrono::milliseconds(10);
+  Duration least_{};
   Duration deviation_{};
   Duration wait_{};
   uint32_t probes_ = 0;

@@ -61,7 +61,8 @@ void SendWindow::take_feedback(const Feedback& feedback) {
   if (size() > 0 && feedback.held != nullptr &&
       (slot(oldest_).was_resent || slot(oldest_).number < feedback.received_end)) [[unlikely]] {
     has_progressed = compare_with(feedback) || has_progressed;
-    reorder_wait_ = feedback.lateness + feedback.lateness / 4;
+    // Never quite zero, so that reordering can be measured before it first causes resends.
+    reorder_wait_ = feedback.lateness + feedback.lateness / 4 + timer_.least_round_trip() / 8;
     judge_overtaken();
   }
   if (!has_progressed) return;

@@ -34,11 +34,21 @@ class SendWindow {
   }
   Duration round_trip() const { return timer_.round_trip(); }
 
+  void guess_round_trip(Duration sample) {
+    timer_.add_round_trip(sample);
+    timer_.end_back_off();
+  }
+
   bool has_room() const { return size() < kWindowFrames && on_path_ < congestion_.frames(); }
   /// Takes over the frame numbered end(), which leaves as this packet.
   void add(Frame* frame, uint64_t number) {
-    slot(end_++) = {
-        .frame = frame, .number = number, .first_sent = context_.now, .since = context_.now};
+    Slot& added = slot(end_++);  // Assigning a whole Slot would stall on a copy through the stack.
+    added.frame = frame;
+    added.number = number;
+    added.first_sent = added.since = context_.now;
+    added.losses = 0;
+    added.state = State::travelling;
+    added.was_resent = false;
     ++on_path_;
     note_departure(number);
   }

@@ -12,6 +12,14 @@ constexpr uint64_t kPacketNumberLimit = uint64_t{1} << 63U;
 constexpr uint32_t kIpAndUdpHeaderBytes = 28;
 constexpr HeldFrames kNoneHeld;
 
+// Field by field: a whole header is built on the stack and read back in wider words, which stalls.
+void write_header(std::byte* to, const SessionHeader& header) {
+  const auto write = [&to](auto... fields) { ((to = store(to, fields)), ...); };
+  write(header.prefix.magic, header.prefix.version, header.prefix.kind, header.flags,
+        header.session, header.number, header.sequence, header.ack, header.received_end,
+        header.lateness_us);
+}
+
 }  // namespace
 
 Session::Session(Context& context, uint64_t incarnation, const Party& partner)
@@ -108,15 +116,15 @@ bool Session::flush(FrameQueue& waiting) {
 void Session::transmit(PacketKind kind, uint32_t flags, uint64_t sequence, Frame& frame) {
   const uint64_t number = next_number_++;
   const bool has_gap = receiving_.has_gap();
-  store(frame.data - kLinkHeaderBytes,
-        SessionHeader{.prefix = {.kind = kind},
-                      .flags = flags | (has_gap ? kFlagGap : 0),
-                      .session = outgoing_.session_id(),
-                      .number = number,
-                      .sequence = static_cast<uint32_t>(sequence),
-                      .ack = static_cast<uint32_t>(receiving_.expected()),
-                      .received_end = static_cast<uint32_t>(history_.end()),
-                      .lateness_us = static_cast<uint32_t>(history_.lateness() / microseconds(1))});
+  write_header(frame.data - kLinkHeaderBytes,
+               {.prefix = {.kind = kind},
+                .flags = flags | (has_gap ? kFlagGap : 0),
+                .session = outgoing_.session_id(),
+                .number = number,
+                .sequence = static_cast<uint32_t>(sequence),
+                .ack = static_cast<uint32_t>(receiving_.expected()),
+                .received_end = static_cast<uint32_t>(history_.end()),
+                .lateness_us = static_cast<uint32_t>(history_.lateness() / microseconds(1))});
   outgoing_.close(number, frame);
   context_.port.transmit(partner_, frame);
   // Only an ack has room for the held frames and an echo.

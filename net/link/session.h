@@ -17,6 +17,9 @@ class Session {
   uint64_t incarnation() const { return incarnation_; }
   size_t frames_in_flight() const { return sending_.size(); }
 
+  /// The partner has answered the greeting that left when the session was made.
+  void on_confirmed() { sending_.guess_round_trip(context_.now - made_at_); }
+
   /// Checks and decrypts a packet. False if it was counted as a fault, and has changed nothing.
   bool admit(const SessionHeader& header, Frame& payload);
   /// Acts on a packet that was admitted.
@@ -59,6 +62,7 @@ class Session {
   Context& context_;
   uint64_t incarnation_;
   CoreAddress partner_;
+  Instant made_at_ = context_.now;
   uint64_t next_number_ = 0;
 
   uint32_t frames_to_acknowledge_ = 0;

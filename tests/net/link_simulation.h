@@ -95,7 +95,11 @@ class BasicSimulation {
  private:
   bool take_turns() {
     bool has_sent = false;
-    for (Core& core : cores) {
+    // In a fixed order, the first core would always win the last place in a queue.
+    auto next = std::next(cores.begin(), static_cast<ptrdiff_t>(draw(cores.size())));
+    for (size_t left = cores.size(); left > 0; --left) {
+      if (next == cores.end()) next = cores.begin();
+      Core& core = *next++;
       if (core.paused) continue;
       core.endpoint->poll(network.now, core.mail);
       const size_t before = core.pools.send.frames_in_use();

@@ -45,7 +45,7 @@ void draw_partitions(BasicSimulation<Mail>& world) {
 class LinkSeeds : public testing::TestWithParam<uint64_t> {
  protected:
   template <typename Mail>
-  static void for_each_seed(void (*scenario)(BasicSimulation<Mail>&)) {
+  static void for_each_seed(const std::function<void(BasicSimulation<Mail>&)>& scenario) {
     const uint64_t first = GetParam() * kSeedsPerShard;
     for (uint64_t seed = first; seed < first + kSeedsPerShard && !HasFailure(); ++seed) {
       SCOPED_TRACE("seed " + std::to_string(seed));
@@ -85,7 +85,17 @@ void deliver_through_faults(Simulation& world) {
   EXPECT_LE(totals.tail_probes, world.network.packets_lost() + 4 * streams);
 }
 
-TEST_P(LinkSeeds, DeliverEachFrameOnceAndInOrder) { for_each_seed(deliver_through_faults); }
+TEST_P(LinkSeeds, DeliverEachFrameOnceAndInOrder) {
+  uint64_t resends = 0;
+  uint64_t losses = 0;
+  for_each_seed<Correspondent>([&](Simulation& world) {
+    deliver_through_faults(world);
+    resends += world.totals().retransmissions;
+    losses += world.network.packets_lost();
+  });
+  std::printf("%lu resends for %lu lost packets\n", resends, losses);
+  EXPECT_LE(resends, losses + losses / 2);
+}
 
 /// Frames that name both processes, so that one which crosses a restart shows.
 class StampedMail final : public Receiver {
@@ -244,7 +254,7 @@ struct Transfer {
   struct Result {
     double utilisation;  // The share of the port's time that carried new frames.
     double resent;       // As a share of the frames.
-    double fairness;     // The slowest sender's progress when the fastest ended.
+    double fairness;     // Halfway through, the slowest sender's part of an equal share.
     uint64_t slowdowns;
   };
 
@@ -257,21 +267,16 @@ struct Transfer {
     for (uint16_t core = 0; core < senders; ++core) world.start({0, core}, 1).mail.plan(kB, share);
     EXPECT_TRUE(world.run_until([&] { return sink.mail.received() > 0; }));
     const Instant began = world.network.now;
-    uint64_t least = 0;
-    EXPECT_TRUE(world.run_until([&] {
-      uint64_t most = 0;
-      least = share;
-      for (auto core = ++world.cores.begin(); core != world.cores.end(); ++core) {
-        least = std::min(least, core->counters().frames_sent);
-        most = std::max(most, core->counters().frames_sent);
-      }
-      return most == share;
-    }));
+    EXPECT_TRUE(world.run_until([&] { return sink.mail.received() >= kFrames / 2; }));
+    uint64_t least = share;
+    for (auto core = ++world.cores.begin(); core != world.cores.end(); ++core) {
+      least = std::min(least, core->counters().frames_sent);
+    }
     EXPECT_TRUE(world.settle());
     expect_clean_delivery(sink, kFrames);
     const Result result{.utilisation = 1.0 * kFrames * 1us / (world.network.now - began),
                         .resent = static_cast<double>(world.totals().retransmissions) / kFrames,
-                        .fairness = static_cast<double>(least) / static_cast<double>(share),
+                        .fairness = 2 * static_cast<double>(least) / static_cast<double>(share),
                         .slowdowns = world.totals().slowdowns};
     std::printf("utilisation %.3f, resent %.4f, fairness %.2f, %lu slowdowns\n", result.utilisation,
                 result.resent, result.fairness, result.slowdowns);
@@ -305,6 +310,7 @@ TEST(LinkCongestion, SharesAPortAmongManySenders) {
   const auto result = Transfer{.senders = 16, .queue_packets = 128}.run();
   EXPECT_GT(result.utilisation, 0.85);
   EXPECT_LT(result.resent, 0.15);
+  EXPECT_GT(result.fairness, 0.2);
 }
 
 TEST(LinkReordering, CausesFewResendsOnceMeasured) {

@@ -73,7 +73,7 @@ INSTANTIATE_TEST_SUITE_P(PlainAndKeyed, Link, testing::Values("", "a secret"));
 TEST_P(Link, RepairsHolesInOneRoundTrip) {
   connect();
   lose_frame(5, 1);
-  EXPECT_LT(extra_round_trips_to_send(16), 1.1);
+  EXPECT_LT(extra_round_trips_to_send(16), 1.2);
   EXPECT_EQ(a_->counters().retransmissions, 1);
   EXPECT_EQ(a_->counters().tail_probes, 0);
 
@@ -81,7 +81,7 @@ TEST_P(Link, RepairsHolesInOneRoundTrip) {
     const SessionHeader header = header_of(packet);
     return header.sequence % 2 == 1 || header.flags != 0 || header.prefix.kind != PacketKind::data;
   };
-  EXPECT_LT(extra_round_trips_to_send(100), 1.1);
+  EXPECT_LT(extra_round_trips_to_send(100), 1.2);
   EXPECT_EQ(a_->counters().retransmissions, 51);
   expect_clean_delivery(*b_, 136);
 }
@@ -96,7 +96,7 @@ TEST_P(Link, RepairsALostLastFrameByAProbe) {
 TEST_P(Link, RepairsALostResendInAnotherRoundTrip) {
   connect();
   lose_frame(5, 2);
-  EXPECT_LT(extra_round_trips_to_send(16), 2.4);
+  EXPECT_LT(extra_round_trips_to_send(16), 2.5);
   EXPECT_EQ(a_->counters().retransmissions, 2);
 }
 
