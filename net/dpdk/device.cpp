@@ -49,7 +49,7 @@ void Device::check(int result, std::string_view step) const {
   if (result < 0) fail_to(step, plan_.name, -result);
 }
 
-// No FAST_FREE: it promises one pool and one reference, and each pool keeps a second.
+// No FAST_FREE: it promises one pool for all of a queue's packets.
 rte_eth_conf Device::configuration(const rte_eth_dev_info& info) const {
   rte_eth_conf config{};
   if (!is_sized_by_arguments(plan_.name.driver())) {

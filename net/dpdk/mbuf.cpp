@@ -54,7 +54,72 @@ bool populate(rte_mempool& mempool, const MempoolShape& shape) {
 }
 
 bool is_returned(Frame* frame) {
-  return __atomic_load_n(&mbuf_of(frame)->refcnt, __ATOMIC_ACQUIRE) == 1;
+  return note_of(mbuf_of(frame)).holders.load(std::memory_order_acquire) == 0;
+}
+
+int let_go(rte_mempool* /*mempool*/, void* const* mbufs, unsigned count) {
+  for (void* const mbuf : std::span(mbufs, count)) {
+    std::atomic<uint8_t>& holders = note_of(static_cast<rte_mbuf*>(mbuf)).holders;
+    holders.store(holders.load(std::memory_order_relaxed) - 1, std::memory_order_release);
+  }
+  return 0;
+}
+
+int draw(rte_mempool* mempool, void** mbufs, unsigned count) {
+  auto* const source = static_cast<MbufSource*>(mempool->pool_data);
+  return source != nullptr ? source->draw({mbufs, count}) : -ENOBUFS;
+}
+
+/// The name of a mempool driver that stores nothing. MbufPool uses its one half and a front the
+/// other, as DPDK has room for few drivers.
+const char* own_ops() {
+  static const rte_mempool_ops kOps = [] {
+    rte_mempool_ops ops{};
+    std::string_view("millrace").copy(ops.name, sizeof(ops.name) - 1);
+    ops.alloc = [](rte_mempool*) { return 0; };
+    ops.enqueue = let_go;
+    ops.dequeue = draw;
+    ops.get_count = [](const rte_mempool*) { return 0U; };
+    if (rte_mempool_register_ops(&ops) < 0) {
+      fail("DPDK has no room for another driver of memory pools",
+           "remove a librte-mempool package that this machine does not need");
+    }
+    return ops;
+  }();
+  return kOps.name;
+}
+
+Mempool make_empty_mempool(const MempoolShape& shape, const char* ops) {
+  static unsigned made = 0;
+  const std::string name = fmt::format("millrace-{}", made++);
+  const size_t object_bytes = mbuf_bytes(shape);
+  const unsigned flags = (rte_eal_iova_mode() == RTE_IOVA_PA ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG) |
+                         (shape.fills_pages ? RTE_MEMPOOL_F_NO_SPREAD : 0);
+  rte_pktmbuf_pool_private layout{};
+  layout.mbuf_priv_size = sizeof(MbufNote);
+  layout.mbuf_data_room_size =
+      static_cast<uint16_t>(object_bytes - sizeof(rte_mbuf) - sizeof(MbufNote));
+  Mempool mempool;
+  for (const int socket : {socket_of(shape), SOCKET_ID_ANY}) {
+    if (mempool) break;
+    mempool.reset(rte_mempool_create_empty(name.c_str(), shape.mbuf_count,
+                                           static_cast<unsigned>(object_bytes), shape.cache_mbufs,
+                                           sizeof(layout), socket, flags));
+  }
+  if (!mempool) fail_for_memory(shape);
+  if (rte_mempool_set_ops_byname(mempool.get(), ops, nullptr) != 0) {
+    fail("DPDK has no driver for memory pools", "install the package librte-mempool-ring23");
+  }
+  rte_pktmbuf_pool_init(mempool.get(), &layout);
+  return mempool;
+}
+
+Mempool make_full_mempool(const MempoolShape& shape, const char* ops) {
+  Mempool mempool = make_empty_mempool(shape, ops);
+  if (!populate(*mempool, shape)) fail_for_memory(shape);
+  bool prefault = shape.prefault;
+  rte_mempool_obj_iter(mempool.get(), init_mbuf, &prefault);
+  return mempool;
 }
 
 }  // namespace
@@ -109,41 +174,24 @@ size_t MempoolShape::memory_bytes() const {
   return kPoolOverheadBytes + caches + (mbuf_bytes(*this) + kObjectOverheadBytes) * mbuf_count;
 }
 
-Mempool make_empty_mempool(const MempoolShape& shape, const char* ops) {
-  static unsigned made = 0;
-  const std::string name = fmt::format("millrace-{}", made++);
-  const size_t object_bytes = mbuf_bytes(shape);
-  const unsigned flags = (rte_eal_iova_mode() == RTE_IOVA_PA ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG) |
-                         (shape.fills_pages ? RTE_MEMPOOL_F_NO_SPREAD : 0);
-  rte_pktmbuf_pool_private layout{};
-  layout.mbuf_priv_size = sizeof(MbufNote);
-  layout.mbuf_data_room_size =
-      static_cast<uint16_t>(object_bytes - sizeof(rte_mbuf) - sizeof(MbufNote));
-  Mempool mempool;
-  for (const int socket : {socket_of(shape), SOCKET_ID_ANY}) {
-    if (mempool) break;
-    mempool.reset(rte_mempool_create_empty(name.c_str(), shape.mbuf_count,
-                                           static_cast<unsigned>(object_bytes), shape.cache_mbufs,
-                                           sizeof(layout), socket, flags));
-  }
-  if (!mempool) fail_for_memory(shape);
-  if (rte_mempool_set_ops_byname(mempool.get(), ops, nullptr) != 0) {
-    fail("DPDK has no driver for memory pools", "install the package librte-mempool-ring23");
-  }
-  rte_pktmbuf_pool_init(mempool.get(), &layout);
-  return mempool;
-}
+Mempool make_mempool(const MempoolShape& shape) { return make_full_mempool(shape, "ring_mp_mc"); }
 
-Mempool make_mempool(const MempoolShape& shape) {
-  Mempool mempool = make_empty_mempool(shape, "ring_mp_mc");
-  if (!populate(*mempool, shape)) fail_for_memory(shape);
-  bool prefault = shape.prefault;
-  rte_mempool_obj_iter(mempool.get(), init_mbuf, &prefault);
-  return mempool;
+Mempool make_front_mempool(MbufSource& source, uint32_t buffer_bytes) {
+  Mempool front = make_empty_mempool({.mbuf_count = 1, .buffer_bytes = buffer_bytes}, own_ops());
+  front->pool_data = &source;
+  return front;
 }
 
 MbufPool::MbufPool(const MempoolShape& shape, uint32_t frame_capacity, uint32_t frame_limit)
-    : mempool_(make_mempool(shape)), capacity_(frame_capacity), frames_left_(frame_limit) {}
+    : mempool_(make_full_mempool(shape, own_ops())),
+      capacity_(frame_capacity),
+      frames_left_(frame_limit) {
+  const auto add_unused = [](rte_mempool*, void* list, void* mbuf, unsigned) {
+    Frame& frame = note_of(static_cast<rte_mbuf*>(mbuf)).frame;
+    frame.next = std::exchange(*static_cast<Frame**>(list), &frame);
+  };
+  rte_mempool_obj_iter(mempool_.get(), add_unused, static_cast<void*>(&unused_));
+}
 
 Frame* MbufPool::acquire() {
   if (frames_left_ == 0) return nullptr;
@@ -151,8 +199,7 @@ Frame* MbufPool::acquire() {
   if (frame != nullptr) {
     idle_ = frame->next;
   } else if (frame = take_returned(1); frame == nullptr) {
-    rte_mbuf* const fresh = rte_pktmbuf_alloc(mempool_.get());
-    frame = fresh != nullptr ? &note_of(fresh).frame : take_returned(lent_count_);
+    frame = unused_ != nullptr ? std::exchange(unused_, unused_->next) : take_returned(lent_count_);
     if (frame == nullptr) return nullptr;
   }
   --frames_left_;

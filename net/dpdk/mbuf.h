@@ -21,6 +21,8 @@ struct MbufNote {
   Frame frame;
   /// For MbufQueue. Frame::next is taken: the link holds a sent frame in a queue of its own.
   rte_mbuf* next = nullptr;
+  // Of a packet to send. Only the core that has the packet changes `holders`.
+  std::atomic<uint8_t> holders{0};
   std::atomic<Fate> fate{Fate::waiting};
   // Of a link's packet that arrived.
   CoreAddress peer;
@@ -115,12 +117,21 @@ struct MempoolFreer {
 using Mempool = std::unique_ptr<rte_mempool, MempoolFreer>;
 
 Mempool make_mempool(const MempoolShape& shape);
-/// One with no mbufs yet, whose store is the mempool driver `ops`.
-Mempool make_empty_mempool(const MempoolShape& shape, const char* ops);
 
-/// Frames for one core to fill. The pool keeps a reference to each mbuf for good, so a device never
-/// frees one: it only takes the count back to 1. The mempool holds more than `frame_limit` mbufs,
-/// because a device may keep its reference long after the frame's release.
+class MbufSource {
+ public:
+  virtual ~MbufSource() = default;
+  /// Fills all of `mbufs` and returns 0, or returns a negative errno.
+  virtual int draw(std::span<void*> mbufs) = 0;
+};
+
+/// A mempool with no mbufs of its own, which a driver can allocate from as from any other.
+Mempool make_front_mempool(MbufSource& source, uint32_t buffer_bytes);
+
+/// Frames for one core to fill. Their mbufs never leave the pool: freeing one, as a device does
+/// when it has sent it, only clears its note's `holders`. Counting references instead would cost a
+/// locked instruction, which makes a packet wait for every store before it. The mempool holds more
+/// than `frame_limit` mbufs, because a device may hold one long after the frame's release.
 class MbufPool final : public FramePool {
  public:
   MbufPool(const MempoolShape& shape, uint32_t frame_capacity, uint32_t frame_limit);
@@ -142,10 +153,11 @@ class MbufPool final : public FramePool {
   Frame* oldest_lent_ = nullptr;
   Frame* newest_lent_ = nullptr;
   size_t lent_count_ = 0;
+  Frame* unused_ = nullptr;
 };
 
-/// Makes a packet of an MbufPool's frame and the `header_bytes` before it, and returns a second
-/// reference to its mbuf.
+/// Makes a packet of an MbufPool's frame and the `header_bytes` before it, which is to be sent or
+/// freed.
 inline rte_mbuf* packet_for(Frame& frame, size_t header_bytes) {
   rte_mbuf* const mbuf = mbuf_of(&frame);
   mbuf->data_off =
@@ -153,7 +165,7 @@ inline rte_mbuf* packet_for(Frame& frame, size_t header_bytes) {
   mbuf->data_len = static_cast<uint16_t>(header_bytes + frame.size);
   mbuf->pkt_len = mbuf->data_len;
   note_of(mbuf).fate.store(Fate::waiting, std::memory_order_relaxed);
-  rte_mbuf_refcnt_set(mbuf, 2);
+  note_of(mbuf).holders.store(1, std::memory_order_relaxed);
   return mbuf;
 }
 

@@ -212,7 +212,12 @@ template <Sorter T>
 void NicShare::sort(std::span<rte_mbuf*> packets, Instant now, T& sorter) {
   last_arrival_ = now;
   sorter.begin_burst();
-  for (rte_mbuf* const mbuf : packets.subspan(1)) rte_prefetch0(packet_of(mbuf).data());
+  // Another core or a device wrote them, so their first lines are fetched side by side.
+  for (rte_mbuf* const mbuf : packets) {
+    const MutableBytes packet = packet_of(mbuf);
+    const size_t ahead = std::min(packet.size(), packets.size() == 1 ? kKiB / 2 : kKiB / 8);
+    for (size_t at = 0; at < ahead; at += kCacheLineBytes) rte_prefetch0(&packet[at]);
+  }
   for (rte_mbuf* const mbuf : packets) {
     const Arrival arrival = parse(mbuf);
     const std::optional<uint16_t> member =

@@ -15,14 +15,11 @@ extern "C" int rte_memseg_get_fd(const rte_memseg* segment) {
 namespace millrace::net::dpdk {
 namespace {
 
-// The references to a sent mbuf.
-constexpr uint16_t kPoolOnly = 1;
-constexpr uint16_t kPoolAndOne = 2;
-constexpr uint16_t kPoolLedgerAndDriver = 3;
+// The holders of a sent mbuf.
+constexpr uint8_t kLedgerOnly = 1;
+constexpr uint8_t kLedgerAndDriver = 2;
 
-void return_to_pool(rte_mbuf* mbuf) {
-  __atomic_store_n(&mbuf->refcnt, kPoolOnly, __ATOMIC_RELEASE);
-}
+void return_to_pool(rte_mbuf* mbuf) { note_of(mbuf).holders.store(0, std::memory_order_release); }
 
 }  // namespace
 
@@ -51,27 +48,17 @@ void forbid_more_memory() {
 }
 
 ZeroCopyLedger::ZeroCopyLedger(rte_mempool& receive_pool, uint32_t ring_slots)
-    : receive_pool_(receive_pool), posted_(2 * size_t{ring_slots}), sent_(ring_slots) {
-  static const rte_mempool_ops kOps = [] {
-    rte_mempool_ops ops{};
-    std::strcpy(ops.name, "millrace_ledger");
-    ops.alloc = [](rte_mempool*) { return 0; };
-    ops.enqueue = [](rte_mempool*, void* const*, unsigned) { return -ENOTSUP; };
-    ops.dequeue = &ZeroCopyLedger::draw;
-    ops.get_count = [](const rte_mempool*) { return 0U; };
-    rte_mempool_register_ops(&ops);
-    return ops;
-  }();
-  const uint32_t buffer_bytes = rte_pktmbuf_data_room_size(&receive_pool) - RTE_PKTMBUF_HEADROOM;
-  front_ = make_empty_mempool({.mbuf_count = 1, .buffer_bytes = buffer_bytes}, kOps.name);
-  front_->pool_data = this;
-}
+    : receive_pool_(receive_pool),
+      front_(make_front_mempool(*this,
+                                rte_pktmbuf_data_room_size(&receive_pool) - RTE_PKTMBUF_HEADROOM)),
+      posted_(2 * size_t{ring_slots}),
+      sent_(ring_slots) {}
 
-int ZeroCopyLedger::draw(rte_mempool* front, void** mbufs, unsigned count) {
-  ZeroCopyLedger& self = *static_cast<ZeroCopyLedger*>(front->pool_data);
-  const int result = rte_mempool_get_bulk(&self.receive_pool_, mbufs, count);
+int ZeroCopyLedger::draw(std::span<void*> mbufs) {
+  const int result =
+      rte_mempool_get_bulk(&receive_pool_, mbufs.data(), static_cast<unsigned>(mbufs.size()));
   if (result != 0) return result;
-  for (void* const mbuf : std::span(mbufs, count)) self.posted_.push(static_cast<rte_mbuf*>(mbuf));
+  for (void* const mbuf : mbufs) posted_.push(static_cast<rte_mbuf*>(mbuf));
   return 0;
 }
 
@@ -81,15 +68,14 @@ void ZeroCopyLedger::on_received(std::span<rte_mbuf* const> packets) {
   }
 }
 
-// While a count is above kPoolOnly, no other core changes it.
 uint16_t ZeroCopyLedger::send(uint16_t port, std::span<rte_mbuf*> packets) {
   const uint16_t accepted =
       rte_eth_tx_burst(port, 0, packets.data(), static_cast<uint16_t>(packets.size()));
-  for (; sent_.size() > 0 && rte_mbuf_refcnt_read(sent_.front()) == kPoolAndOne; sent_.pop()) {
+  for (; sent_.size() > 0 && note_of(sent_.front()).holders == kLedgerOnly; sent_.pop()) {
     return_to_pool(sent_.front());
   }
   for (rte_mbuf* const mbuf : packets.first(accepted)) {
-    rte_mbuf_refcnt_set(mbuf, kPoolLedgerAndDriver);
+    note_of(mbuf).holders.store(kLedgerAndDriver, std::memory_order_relaxed);
     sent_.push(mbuf);
   }
   return accepted;

@@ -14,7 +14,7 @@ void forbid_more_memory();
 
 /// The mbufs that a zero-copy memif has lent its peer. The driver forgets them when the peer goes,
 /// so without this every restart of a peer would shrink the pools.
-class ZeroCopyLedger {
+class ZeroCopyLedger final : private MbufSource {
  public:
   ZeroCopyLedger(rte_mempool& receive_pool, uint32_t ring_slots);
   ZeroCopyLedger(const ZeroCopyLedger&) = delete;
@@ -46,7 +46,7 @@ class ZeroCopyLedger {
     size_t popped_ = 0;
   };
 
-  static int draw(rte_mempool* front, void** mbufs, unsigned count);
+  int draw(std::span<void*> mbufs) override;
 
   rte_mempool& receive_pool_;
   Mempool front_;
