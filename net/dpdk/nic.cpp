@@ -50,6 +50,7 @@ Nic::Nic(const NicSettings& settings, rte_mempool& receive_pool)
 }
 
 Nic::~Nic() {
+  for (const auto& share : shares_) share->doorbell_ = nullptr;  // Their cores have gone.
   for (const auto& share : shares_) share->flush();
   for (const auto& share : shares_) {
     if (!share->reads_device()) continue;
