@@ -178,10 +178,8 @@ TEST(Memif, AZeroCopyClientOutlastsManyServers) {
   settings.peer_timeout = kPatience;
   SharedCount served;
   NodeProcess client(node(settings, 1, [&](Core& core) {
-    for (uint64_t server = 1; server <= kServers; ++server) {
-      core.run_until([&] { return core.mail.received() == server * kFrames; });
-      served.add();
-    }
+    core.run_until([&] { return served.get() == kServers; });
+    EXPECT_EQ(core.mail.received(), kServers * kFrames);
     EXPECT_EQ(core.mail.damaged(), 0);
   }));
   for (uint64_t server = 1; server <= kServers; ++server) {
@@ -196,7 +194,7 @@ TEST(Memif, AZeroCopyClientOutlastsManyServers) {
       if (!testing::Test::HasFailure()) served.add();
       core.run_until([] { return false; });
     }));
-    ASSERT_TRUE(served.wait_for(server == kServers ? 2 * server - 1 : 2 * server)) << server;
+    ASSERT_TRUE(served.wait_for(server)) << server;
   }
   EXPECT_EQ(client.wait(), 0);
 }
