@@ -15,8 +15,8 @@ namespace millrace::bench {
 /// in memory that the sender's process shares with the benchmark's.
 class EchoSchedule {
  public:
-  static constexpr size_t kWarmUp = 5'000;
-  static constexpr size_t kMessages = kWarmUp + 20'000;
+  static constexpr size_t kWarmUp = 3'000;
+  static constexpr size_t kMessages = kWarmUp + 7'000;
   static constexpr Duration kInterval = std::chrono::microseconds(20);
 
   size_t message_bytes = 0;

@@ -82,44 +82,49 @@ bolts: {echo: {type: echo, from: sender, node: b}, timer: {type: timer, from: ec
   if (!ending.error.empty()) throw std::runtime_error(ending.error);
 }
 
-/// The time that it reports is the median round trip.
-void measure(benchmark::State& state, const std::function<void(EchoSchedule&)>& run) {
-  while (state.KeepRunning()) {
-    const testing::Shared<EchoSchedule> schedule;
-    schedule->message_bytes = static_cast<size_t>(state.range(0));
-    run(*schedule);
-    if (!schedule->is_right()) return state.SkipWithError("an echo was lost, repeated or changed");
-    state.SetIterationTime(seconds_of(schedule->quantile(0.5)));
-    state.counters["p90_ns"] = static_cast<double>(schedule->quantile(0.9).count());
-    state.counters["p99_ns"] = static_cast<double>(schedule->quantile(0.99).count());
-  }
-}
-
-void raw(benchmark::State& state, bool zero_copy) {
-  measure(state, [&](EchoSchedule& schedule) { run_raw_echo(schedule, zero_copy); });
-}
-
-void tuple(benchmark::State& state, const char* settings) {
-  measure(state, [&](EchoSchedule& schedule) { run_tuple_echo(schedule, settings); });
-}
-
-void encrypted_tuple(benchmark::State& state) {
+void run_encrypted_echo(EchoSchedule& schedule) {
   const auto key = std::filesystem::temp_directory_path() / fmt::format("echo-{}.key", getpid());
   umask(077);
   std::ofstream(key) << "this secret guards only a benchmark";
-  tuple(state, fmt::format("guarantee: at-most-once\nkey: '{}'", key.string()).c_str());
+  run_tuple_echo(schedule, fmt::format("guarantee: at-most-once\nkey: '{}'", key.string()));
   std::filesystem::remove(key);
 }
 
-void in_short_runs(benchmark::internal::Benchmark* each) {
-  each->Arg(128)->Arg(1400)->UseManualTime()->Iterations(1)->Repetitions(9)->ReportAggregatesOnly();
+/// The median round trip, in nanoseconds.
+double measure(benchmark::State& state, const std::function<void(EchoSchedule&)>& run) {
+  const testing::Shared<EchoSchedule> schedule;
+  schedule->message_bytes = static_cast<size_t>(state.range(0));
+  run(*schedule);
+  if (!schedule->is_right()) state.SkipWithError("an echo was lost, repeated or changed");
+  return static_cast<double>(schedule->quantile(0.5).count());
 }
 
-BENCHMARK_CAPTURE(raw, copying, false)->Apply(in_short_runs);
-BENCHMARK_CAPTURE(raw, zero_copy_client, true)->Apply(in_short_runs);
-BENCHMARK_CAPTURE(tuple, untracked, "guarantee: at-most-once")->Apply(in_short_runs);
-BENCHMARK_CAPTURE(tuple, tracked, "guarantee: at-least-once")->Apply(in_short_runs);
-BENCHMARK(encrypted_tuple)->Apply(in_short_runs);
+// A host may move its guest's CPUs nearer or further apart within seconds. So each repetition runs
+// every side, and the ratios are taken within it.
+void round_trip(benchmark::State& state) {
+  const auto tuple = [&](const char* settings) {
+    return measure(state, [&](EchoSchedule& schedule) { run_tuple_echo(schedule, settings); });
+  };
+  const auto raw = [&](bool zero_copy) {
+    return measure(state, [&](EchoSchedule& schedule) { run_raw_echo(schedule, zero_copy); });
+  };
+  while (state.KeepRunning()) {
+    const double encrypted = measure(state, run_encrypted_echo);
+    const double untracked = tuple("guarantee: at-most-once");
+    const double floor = std::min(raw(true), raw(false));
+    const double tracked = tuple("guarantee: at-least-once");
+    state.SetIterationTime(untracked * 1e-9);
+    state.counters = {{"raw_ns", floor},
+                      {"untracked_ns", untracked},
+                      {"tracked_ns", tracked},
+                      {"encrypted_ns", encrypted},
+                      {"untracked/raw", untracked / floor},
+                      {"tracked/raw", tracked / floor},
+                      {"encrypted/untracked", encrypted / untracked}};
+  }
+}
+
+BENCHMARK(round_trip)->Arg(128)->Arg(1400)->UseManualTime()->Iterations(1)->Repetitions(15);
 
 }  // namespace
 }  // namespace millrace::bench
