@@ -23,12 +23,18 @@ class EchoSchedule {
 
   /// The number of the next message, if it is due.
   std::optional<uint64_t> due(Instant now) {
-    if (sent_ == 0) start_ = now;
+    if (sent_ == 0) {
+      start_ = now;
+      end_ = due_time(kMessages);
+    }
     if (all_sent() || now < due_time(sent_)) return std::nullopt;
     return sent_;
   }
   void on_sent() { ++sent_; }
   bool all_sent() const { return sent_ == kMessages; }
+
+  /// For other processes. Not positive before the first message, or after the last was due.
+  Duration time_left() const { return end_.load() - Clock::now(); }
 
   /// A message starts with its number.
   void on_echo(Bytes message) {
@@ -55,7 +61,8 @@ class EchoSchedule {
     return start_ + static_cast<int64_t>(message) * kInterval;
   }
 
-  Instant start_{};
+  alignas(kCacheLineBytes) std::atomic<Instant> end_{};
+  alignas(kCacheLineBytes) Instant start_{};
   uint64_t sent_ = 0;
   uint64_t echoed_ = 0;
   bool has_gone_wrong_ = false;

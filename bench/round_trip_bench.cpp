@@ -4,13 +4,16 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <deque>
 #include <filesystem>
 #include <fstream>
+#include <thread>
 
 #include "bench/echo_schedule.h"
 #include "engine/api/component.h"
 #include "engine/cli/launcher.h"
 #include "tests/engine/runtime/shared.h"
+#include "tests/net/node_process.h"
 #include "topo/yaml_reader.h"
 
 namespace millrace::bench {
@@ -90,17 +93,29 @@ void run_encrypted_echo(EchoSchedule& schedule) {
   std::filesystem::remove(key);
 }
 
+// A host moves a guest's CPU when it wakes, and how far apart two CPUs are changes every figure
+// threefold. So none may fall idle between runs.
+int keep_awake(unsigned cpu, const EchoSchedule& schedule) {
+  net::pin_to(cpu);
+  const sched_param lowest{};
+  sched_setscheduler(0, SCHED_IDLE, &lowest);
+  for (;;) std::this_thread::sleep_for(schedule.time_left());
+}
+
 /// The median round trip, in nanoseconds.
 double measure(benchmark::State& state, const std::function<void(EchoSchedule&)>& run) {
   const testing::Shared<EchoSchedule> schedule;
   schedule->message_bytes = static_cast<size_t>(state.range(0));
+  std::deque<net::NodeProcess> spinners;
+  for (const unsigned cpu : {net::allowed_cpus().front(), net::allowed_cpus().back()}) {
+    spinners.emplace_back([&] { return keep_awake(cpu, *schedule); });
+  }
   run(*schedule);
   if (!schedule->is_right()) state.SkipWithError("an echo was lost, repeated or changed");
   return static_cast<double>(schedule->quantile(0.5).count());
 }
 
-// A host may move its guest's CPUs nearer or further apart within seconds. So each repetition runs
-// every side, and the ratios are taken within it.
+// Each repetition runs every side, and the ratios are taken within it.
 void round_trip(benchmark::State& state) {
   const auto tuple = [&](const char* settings) {
     return measure(state, [&](EchoSchedule& schedule) { run_tuple_echo(schedule, settings); });
