@@ -194,7 +194,11 @@ void Core::report_if_finished() {
   }
 }
 
+void Core::spin() { idler_.should_yield(site_.now) ? std::this_thread::yield() : _mm_pause(); }
+
 void Core::rest(uint64_t revision) {
+  // The shorter an idle turn is, the sooner the next one finds an arrival.
+  if (idler_.is_spinning(site_.now) || phase_ == Phase::exiting) return spin();
   if (kit_.endpoint != nullptr) {
     site_.wake_at(kit_.endpoint->next_deadline());
     site_.must_poll = site_.must_poll || kit_.endpoint->must_be_polled();
@@ -204,9 +208,7 @@ void Core::rest(uint64_t revision) {
     site_.must_poll = site_.must_poll || kit_.feed_ports->must_be_polled();
   }
   const Duration time = idler_.sleep_time(site_.now, site_.wake_time, site_.must_poll);
-  if (time == Duration::zero() || phase_ == Phase::exiting) {
-    return idler_.should_yield(site_.now) ? std::this_thread::yield() : _mm_pause();
-  }
+  if (time == Duration::zero()) return spin();
   if (phase_ == Phase::halted) return std::this_thread::sleep_for(std::min(time, kHaltedPoll));
   net::Doorbell& doorbell = kit_.mesh.doorbell(kit_.index);
   doorbell.arm();

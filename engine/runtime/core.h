@@ -60,6 +60,7 @@ class Core final : private Addressee {
   void run_executors();
   void sweep();
   void report_if_finished();
+  void spin();
   void rest(uint64_t revision);
   bool has_arrivals() const;
   void sleep(Duration at_most);

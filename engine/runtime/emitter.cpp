@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "alloc/prefetch.h"
+
 namespace millrace::runtime {
 
 using topo::Grouping;
@@ -11,10 +13,6 @@ using topo::Grouping;
 namespace {
 
 constexpr size_t kWriteAheadBytes = 8 * kCacheLineBytes;
-
-// A recycled frame's lines are still in the cache of the core that read it, and a store would wait
-// for each. This never faults, whatever the address.
-void claim_for_writing(const std::byte* address) { asm("prefetchw (%0)" : : "r"(address)); }
 
 /// Positions among the edge's target tasks of those on this node.
 std::vector<uint32_t> tasks_beside(const NodeSite& node, const topo::Edge& edge) {

@@ -18,10 +18,12 @@ class Idler {
 
   void on_work(Instant now) { last_work_ = now; }
 
+  bool is_spinning(Instant now) const { return never_sleeps_ || now - last_work_ < spin_; }
+
   /// Zero means spin. `must_poll`: something that cannot ring the doorbell may bring work.
   Duration sleep_time(Instant now, Instant deadline, bool must_poll) const {
     const Duration idle = now - last_work_;
-    if (never_sleeps_ || idle < spin_ || deadline - now <= spin_) return Duration::zero();
+    if (is_spinning(now) || deadline - now <= spin_) return Duration::zero();
     // Waking takes time too, so wake early and spin up to the deadline.
     const Duration until_deadline = std::min(deadline - now - spin_, kMaxSleep);
     // Polling adds at most a quarter to a pause that the traffic has already made.

@@ -6,6 +6,7 @@
 
 #include <new>
 
+#include "alloc/prefetch.h"
 #include "net/dpdk/eal.h"
 
 namespace millrace::net::dpdk {
@@ -13,6 +14,7 @@ namespace {
 
 static_assert(RTE_PKTMBUF_HEADROOM >= kFrameHeadroom);
 
+constexpr uint32_t kClaimedBytes = 8 * kCacheLineBytes;
 constexpr size_t kPageBytes = 4 * kKiB;
 constexpr size_t kObjectHeaderBytes = round_up(sizeof(rte_mempool_objhdr), kCacheLineBytes);
 
@@ -211,6 +213,11 @@ Frame* MbufPool::acquire() {
 
 void MbufPool::release(Frame* frame) {
   ++frames_left_;
+  // The next packet is likely to be as long, and need not then wait for its first lines.
+  const std::byte* const end = frame->data + std::min(frame->size, kClaimedBytes);
+  for (const std::byte* at = frame->data - kFrameHeadroom; at < end; at += kCacheLineBytes) {
+    claim_for_writing(at);
+  }
   if (is_returned(frame)) {
     frame->next = std::exchange(idle_, frame);
   } else {

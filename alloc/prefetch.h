@@ -1,0 +1,11 @@
+#pragma once
+
+#include <cstddef>
+
+namespace millrace {
+
+/// A recycled frame's lines are still in the cache of the core that read it, and a store would wait
+/// for each. This never faults, whatever the address.
+inline void claim_for_writing(const std::byte* address) { asm("prefetchw (%0)" : : "r"(address)); }
+
+}  // namespace millrace
