@@ -196,6 +196,7 @@ void BoltExecutor::execute_stride(Input& input) {
     tracked += lineage.root_count != 0 ? 1 : 0;
     if (emitter().congested() || is_paused()) break;
   }
+  if (reading.cursor.done()) send_early();
   stats().tracked_inputs += tracked;
   account({runs.data(), run + 1});
 }

@@ -88,6 +88,7 @@ void Core::close() {
 }
 
 bool Core::take_turn() {
+  site_.is_load_light = !site_.has_worked;
   site_.has_worked = site_.must_poll = false;
   site_.wake_time = kNever;
   reporting_failure([&] { turn(); });
@@ -171,7 +172,9 @@ void Core::run_executors() {
   }
   site_.wake_at(std::min(next_sweep_, next_metrics_));
   site_.acker.flush();
-  if (finished_executors_ < executors_.size()) report_if_finished();
+  if (finished_executors_ < executors_.size() && executors_[finished_executors_]->is_finished()) {
+    report_if_finished();
+  }
 }
 
 void Core::sweep() {

@@ -77,6 +77,7 @@ void Courier::send(Peer& to, LaneId lane, Frame* frame) {
       return push(to, {.frame = frame, .lane = lane});
     case Peer::Kind::other_node:
       ++to.packets_sent;
+      has_packets_to_send_ = true;
       return endpoint_->send(to.address, frame);
   }
 }
@@ -98,9 +99,16 @@ bool Courier::receive(Instant now) {
       received = true;
     }
   }
-  if (endpoint_ != nullptr) endpoint_->poll(now, *this);
-  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+  if (endpoint_ != nullptr) poll_link(now);
   return std::exchange(got_packet_, false) || received;
+}
+
+void Courier::poll_link(Instant now) {
+  is_link_receiving_ = true;
+  endpoint_->poll(now, *this);
+  is_link_receiving_ = false;
+  if (latest_packet_) unpack_latest_packet();
+  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
 }
 
 void Courier::unpack(Peer& from, const Parcel& parcel) {
@@ -116,13 +124,19 @@ void Courier::unpack(Peer& from, const Parcel& parcel) {
   give_back(from, Parcel::kControl, parcel.frame);
 }
 
-// An exception waits until the link has finished its burst: the link must still tell the peers.
 void Courier::on_frame(net::CoreAddress from, Frame* frame) {
-  FramePtr packet(frame);
   got_packet_ = true;
+  if (latest_packet_) unpack_latest_packet();
+  latest_packet_.reset(frame);
+  latest_sender_ = from;
+}
+
+// An exception waits until the link has finished its burst: the link must still tell the peers.
+void Courier::unpack_latest_packet() {
+  FramePtr packet = std::move(latest_packet_);
   if (error_) return;
   try {
-    unpack(from, std::move(packet));
+    unpack(latest_sender_, std::move(packet));
   } catch (...) {
     error_ = std::current_exception();
   }
@@ -138,6 +152,8 @@ void Courier::unpack(net::CoreAddress from, FramePtr frame) {
 
 void Courier::on_peer(uint16_t node, net::PeerEvent event, std::string_view detail) {
   got_packet_ = true;
+  // Like any other that was on its way, it must not be taken for the new process's.
+  if (event == net::PeerEvent::restarted && latest_sender_.node == node) latest_packet_.reset();
   try {
     addressee_.on_peer(node, event, detail);
   } catch (...) {
@@ -154,22 +170,12 @@ void Courier::apply_controls(const Frame& frame) {
   }
 }
 
-bool Courier::deliver_own_frames() {
-  const bool had_frames = !own_frames_.empty();
-  while (!own_frames_.empty()) {
-    Frame* const frame = own_frames_.pop();
-    addressee_.on_frame(envelope_of(*frame).lane, frame);
-  }
-  return had_frames;
-}
-
-bool Courier::flush(Instant now) {
+bool Courier::flush_controls() {
   bool sent = false;
   // Applying this core's own controls may post more.
   flushing_.swap(with_controls_);
   for (Peer* const peer : flushing_) sent = flush_controls(*peer) || sent;
   flushing_.clear();
-  if (endpoint_ != nullptr) endpoint_->flush(now);
   return sent;
 }
 

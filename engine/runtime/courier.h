@@ -73,8 +73,23 @@ class Courier final : private net::Receiver {
 
   /// These return whether they did anything.
   bool receive(Instant now);
-  bool deliver_own_frames();
-  bool flush(Instant now);
+  bool deliver_own_frames() {
+    const bool had_frames = !own_frames_.empty();
+    while (!own_frames_.empty()) {
+      Frame* const frame = own_frames_.pop();
+      addressee_.on_frame(envelope_of(*frame).lane, frame);
+    }
+    return had_frames;
+  }
+  bool flush(Instant now) {
+    const bool sent = !with_controls_.empty() && flush_controls();
+    if (endpoint_ != nullptr) flush_link(now);
+    return sent;
+  }
+  /// Has the link send what it was given now, unless it is in the midst of receiving.
+  void hurry(Instant now) {
+    if (has_packets_to_send_ && !is_link_receiving_) flush_link(now);
+  }
 
   bool has_arrivals() const;
 
@@ -87,6 +102,13 @@ class Courier final : private net::Receiver {
   void unpack(Peer& from, const Parcel& parcel);
   void unpack(net::CoreAddress from, FramePtr frame);
   void apply_controls(const Frame& frame);
+  void poll_link(Instant now);
+  void unpack_latest_packet();
+  void flush_link(Instant now) {
+    has_packets_to_send_ = false;
+    endpoint_->flush(now);
+  }
+  bool flush_controls();
   bool flush_controls(Peer& to);
   Frame* acquire_control_frame(Peer& to);
   Frame* acquire_control_packet(Peer& to);
@@ -107,7 +129,12 @@ class Courier final : private net::Receiver {
   std::vector<Peer*> with_controls_;
   std::vector<Peer*> flushing_;
   std::vector<Control> own_controls_;
+  // It waits for the end of the burst, so that an answer to it can be hurried.
+  FramePtr latest_packet_;
+  net::CoreAddress latest_sender_{};
   bool got_packet_ = false;
+  bool is_link_receiving_ = false;
+  bool has_packets_to_send_ = false;
   std::exception_ptr error_;
 };
 

@@ -180,8 +180,7 @@ void Emitter::send_position(TaskId source, Bytes position) {
   if (position_lane_ != nullptr) position_lane_->put_marker(Marker::position, source, position);
 }
 
-bool Emitter::flush() {
-  if (is_flushed()) return false;
+bool Emitter::flush_lanes() {
   const uint64_t before = outlet_.frames_sent;
   std::erase_if(outlet_.unflushed, [](OutLane* lane) { return lane->flush(); });
   return outlet_.frames_sent != before;

@@ -42,7 +42,7 @@ class Emitter {
   void send_position(TaskId source, Bytes position);
 
   /// Returns whether anything was sent.
-  bool flush();
+  bool flush() { return !is_flushed() && flush_lanes(); }
   bool congested() const { return outlet_.parked_frames != 0; }
   bool is_flushed() const { return outlet_.unflushed.empty(); }
   uint64_t frames_sent() const { return outlet_.frames_sent; }
@@ -72,6 +72,7 @@ class Emitter {
     uint32_t deliveries = 0;
   };
 
+  bool flush_lanes();
   Stream& checked_stream(Values values, Route route);
   [[noreturn]] void throw_misuse(Values values, Route route) const;
   void subscribe(const topo::Edge& edge, const NodeSite& node, ExecutorId id);

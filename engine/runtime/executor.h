@@ -91,6 +91,13 @@ class Executor {
   bool is_paused() const { return paused_tasks_ != 0; }
   bool has_ended() const { return ending_.has_value(); }
 
+  /// Under a light load no more tuples will join those emitted, so they need not wait for the
+  /// bookkeeping and the rest of the turn. Only one executor of a turn gets to do so.
+  void send_early() {
+    if (!site_.is_load_light || emitter_.is_flushed()) return;
+    site_.is_load_light = false;
+    if (emitter_.flush()) site_.courier.hurry(site_.now);
+  }
   /// Runs the ticks that are due, unless output is congested.
   void run_ticks() {
     if (next_tick_ == kNever || emitter_.congested()) return;

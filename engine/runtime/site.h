@@ -48,6 +48,8 @@ struct CoreSite {
   bool has_worked = false;
   bool must_poll = false;
   Instant wake_time = kNever;
+  /// The last turn found no work, and nothing has left early in this one.
+  bool is_load_light = false;
 
   uint64_t last_serial = 0;
   Lineage untracked{};

@@ -153,7 +153,9 @@ void SpoutExecutor::pull() {
     }
     if (share_ <= 0 || !pacer_.has_time()) break;
   }
-  if (share_ != kTuplesPerTurn) lap();
+  if (share_ == kTuplesPerTurn) return;
+  send_early();
+  lap();
 }
 
 Duration SpoutExecutor::lap() {
