@@ -212,6 +212,7 @@ class DpdkNetwork final : public Network {
  public:
   explicit DpdkNetwork(NetworkSettings settings) : settings_(std::move(settings)) {
     std::vector<Group> groups;  // By feed port, and then the links'.
+    groups.reserve(settings_.feed_ports.size() + 1);
     for (const FeedPortSettings& port : settings_.feed_ports) {
       groups.push_back(plan_feed_port(settings_, port));
     }

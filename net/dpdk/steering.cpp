@@ -1,8 +1,5 @@
 #include "net/dpdk/steering.h"
 
-#include <rte_ethdev.h>
-#include <rte_flow.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>

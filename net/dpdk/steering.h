@@ -1,12 +1,12 @@
 // Makes a device put each core's datagrams in that core's queue.
 #pragma once
 
+#include <rte_ethdev.h>
+#include <rte_flow.h>
+
 #include <memory>
 
 #include "net/ip.h"
-
-struct rte_eth_dev_info;
-struct rte_flow;
 
 namespace millrace::net::dpdk {
 

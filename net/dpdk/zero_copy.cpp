@@ -7,8 +7,8 @@
 // net_memif closes the descriptor that this gives it, though that is the EAL's own. A second
 // connection would then hand its peer whatever file has the number by then. So this takes the place
 // of the EAL's function, and gives a copy. The driver calls it under the lock of a walk.
-extern "C" int rte_memseg_get_fd(const rte_memseg* segment) {
-  const int descriptor = rte_memseg_get_fd_thread_unsafe(segment);
+extern "C" int rte_memseg_get_fd(const rte_memseg* ms) {
+  const int descriptor = rte_memseg_get_fd_thread_unsafe(ms);
   return descriptor < 0 ? descriptor : fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
 }
 
