@@ -1,5 +1,6 @@
 #include <netinet/in.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 
 #include <algorithm>
 #include <array>
@@ -72,8 +73,10 @@ class KernelSender final : public DatagramSender {
     return staged_ < messages_.size() && staged_bytes_ + payload.size() < kStagingBytes;
   }
 
+  // A socket counts as writable only while half its buffer is free, but takes more until it is
+  // full.
   void flush_later() {
-    if (!wait_.in_flight()) reactor_.wait_readable(room_.get(), wait_);
+    if (!wait_.in_flight()) reactor_.wait_readable((is_blocked_ ? room_ : at_once_).get(), wait_);
   }
 
   void flush() {
@@ -109,6 +112,7 @@ class KernelSender final : public DatagramSender {
 
   FileDescriptor socket_;
   FileDescriptor room_;
+  FileDescriptor at_once_{checked(eventfd(1, EFD_CLOEXEC), "making an eventfd")};  // Never read.
   Reactor& reactor_;
   size_t max_payload_bytes_;
   Batcher batcher_;

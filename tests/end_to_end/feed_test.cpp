@@ -227,6 +227,27 @@ TEST_F(Datagrams, CrossFromOneDpdkPortToAnother) {
   EXPECT_THAT(read("out"), ::testing::StartsWith("from exchange\t10.77.0.1:"));
 }
 
+TEST_F(Datagrams, EveryInterfaceMeansBroadcastsButNoGroups) {
+  plug("exchange", {.address = "10.77.0.1/24"});
+  plug("desk", {.address = "10.77.0.2/24"});
+  for (const char* const all : {"0.0.0.0", "[::]"}) {
+    write_receiver(fmt::format("address: '{}:7700'", all));
+    // Every host is a member of this group.
+    const std::string first = send("exchange", "address: '224.0.0.1:7700', interface: eth0");
+    receive("t.yaml", 1, first + send("exchange", "address: '10.77.0.255:7700'"));
+    EXPECT_EQ(read("out"), "from exchange\n") << all;
+  }
+}
+
+// Were the sink to wait for ARP, this would take half an hour.
+TEST_F(Datagrams, AHostThatIsDownHoldsNothingUp) {
+  plug("exchange", {.address = "10.77.0.1/24"});
+  write("t.yaml",
+        "spouts: {in: {type: lines, path: '-'}}\n"
+        "bolts: {out: {type: udp, from: in, address: '10.77.0.9:7700'}}");
+  must("seq 200000 | on-exchange timeout -s KILL 50 millrace run t.yaml");
+}
+
 TEST_F(Datagrams, AGroupWithNoRouteAsksForAnInterface) {
   add_host("desk");
   write_receiver("address: '239.1.1.1:7700'");

@@ -30,6 +30,14 @@ FileDescriptor make_socket(const SocketAddress& address) {
   return fd;
 }
 
+/// The kernel doubles the size that is set, to cover its own overhead, and reports that.
+int buffer_bytes(const FileDescriptor& socket, int name) {
+  int bytes = 0;
+  socklen_t size = sizeof(bytes);
+  require_success(getsockopt(socket.get(), SOL_SOCKET, name, &bytes, &size));
+  return bytes;
+}
+
 bool has_ipv4_address(const ifaddrs& entry, const std::string& host) {
   if (entry.ifa_addr == nullptr || entry.ifa_addr->sa_family != AF_INET) return false;
   const auto parsed = SocketAddress::parse(fmt::format("{}:0", host));
@@ -76,10 +84,9 @@ FileDescriptor join_group(const Endpoint& group) try {
   FileDescriptor socket = make_socket(group.address);
   // Every member on this host gets its own copy, so others may have the port too.
   set_socket_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
-  // Without these, it would get the group from interfaces that only other sockets joined on.
-  if (group.address.family() == AF_INET) {
-    set_socket_option(socket, IPPROTO_IP, IP_MULTICAST_ALL, 0);
-  } else if (interface != 0) {
+  shun_others_groups(socket, group.address);
+  // IPv6 matches a membership by its group alone, whichever interface the datagram came by.
+  if (group.address.family() == AF_INET6 && interface != 0) {
     set_socket_option(socket, SOL_SOCKET, SO_BINDTOIFINDEX, interface);
   }
   require_success(bind(socket.get(), group.address.raw(), SocketAddress::kBytes));
@@ -99,6 +106,10 @@ FileDescriptor connect_to(const Endpoint& destination, std::optional<int> time_t
   const bool is_ipv4 = destination.address.family() == AF_INET;
   const bool is_group = destination.address.is_multicast();
   FileDescriptor socket = make_socket(destination.address);
+  if (is_ipv4) set_socket_option(socket, SOL_SOCKET, SO_BROADCAST, 1);
+  // What waits for ARP counts against the send buffer, and by default may just fill it. With twice
+  // that, a host that is down loses its datagrams, and does not hold the topology up.
+  set_socket_option(socket, SOL_SOCKET, SO_SNDBUF, buffer_bytes(socket, SO_SNDBUF));
   const int interface = interface_index(destination);
   if (interface != 0 && is_ipv4) {
     set_structured_option(socket, IPPROTO_IP, IP_MULTICAST_IF, ip_mreqn{{}, {}, interface});
@@ -123,11 +134,7 @@ FileDescriptor connect_to(const Endpoint& destination, std::optional<int> time_t
 
 size_t set_receive_buffer(const FileDescriptor& socket, size_t bytes) {
   set_socket_option(socket, SOL_SOCKET, SO_RCVBUF, static_cast<int>(bytes));
-  int granted = 0;
-  socklen_t size = sizeof(granted);
-  require_success(getsockopt(socket.get(), SOL_SOCKET, SO_RCVBUF, &granted, &size));
-  // The kernel doubles what it grants, to cover its own overhead.
-  return static_cast<size_t>(granted) / 2;
+  return static_cast<size_t>(buffer_bytes(socket, SO_RCVBUF)) / 2;
 }
 
 }  // namespace millrace::components::packets

@@ -71,6 +71,11 @@ void set_socket_option(const FileDescriptor& socket, int level, int name, int va
   require(setsockopt(socket.get(), level, name, &value, sizeof(value)) == 0);
 }
 
+void shun_others_groups(const FileDescriptor& socket, const SocketAddress& address) {
+  set_socket_option(socket, IPPROTO_IP, IP_MULTICAST_ALL, 0);
+  if (address.family() == AF_INET6) set_socket_option(socket, IPPROTO_IPV6, IPV6_MULTICAST_ALL, 0);
+}
+
 SharedPort::Socket SharedPort::open(TaskContext& context, const std::string& gauge) {
   const std::scoped_lock lock(mutex_);
   Socket socket{.fd = {}, .address = held_.lock()};
@@ -101,6 +106,7 @@ FileDescriptor SharedPort::bind_to(const SocketAddress& address, bool joins_othe
   if (address.family() == AF_INET6) set_socket_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
   // A restart need not wait for old connections to time out. With UDP it would share the port.
   if (type_ == SOCK_STREAM) set_socket_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+  if (type_ == SOCK_DGRAM) shun_others_groups(fd, address);
   if (joins_others) set_socket_option(fd, SOL_SOCKET, SO_REUSEPORT, 1);
   require(bind(fd.get(), address.raw(), SocketAddress::kBytes) == 0);
   // The kernel cuts the backlog to net.core.somaxconn.

@@ -21,6 +21,8 @@ std::string remedy_for_binding(int error);
 
 /// Throws std::system_error.
 void set_socket_option(const FileDescriptor& socket, int level, int name, int value);
+/// By default a UDP socket hears every group that any socket has joined, on any interface.
+void shun_others_groups(const FileDescriptor& socket, const SocketAddress& address);
 
 /// The port of one component. Each task has a socket of its own on it, and the kernel deals the
 /// senders out among them.

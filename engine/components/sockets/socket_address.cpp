@@ -34,7 +34,7 @@ std::variant<SocketAddress, SocketAddress::Error> SocketAddress::parse(std::stri
   SocketAddress address;
   if (!address.set_host(host.empty() || host == "localhost" ? "127.0.0.1" : host)) {
     return Error{"has a host that is not a numeric address",
-                 "write localhost, an address of this machine, or 0.0.0.0 for all of them"};
+                 "write localhost or one such as 10.0.0.7; to listen on all, write 0.0.0.0"};
   }
   address.storage_.sin6_port = htons(port);
   return address;
