@@ -34,7 +34,7 @@ bool Arbiter::offer(size_t feed, const Datagram& datagram, Duration now) {
   std::optional<Place> place = evident_place(state, arrival->number);
   const bool has_gone_back = !place && !is_ahead(state.head, arrival->number);
   if (!place) place = confirmed_place(state, *arrival);
-  if (!place) {
+  if (!place || is_restart_by_heartbeat(*arrival, *place)) {
     doubt(state, *arrival);
     return false;
   }
@@ -84,6 +84,12 @@ std::optional<Duration> Arbiter::deadline() const {
     if (feed.doubt_deadline && (!first || feed.doubt_deadline < first)) first = feed.doubt_deadline;
   }
   return first;
+}
+
+uint64_t Arbiter::unplaced() const {
+  uint64_t count = counters_.malformed + counters_.strays;
+  for (const FeedState& feed : feeds_) count += feed.doubts.size();
+  return count;
 }
 
 std::optional<Arbiter::Arrival> Arbiter::read(size_t feed, const Datagram& datagram, Duration now) {
@@ -149,6 +155,12 @@ std::optional<Place> Arbiter::confirmed_place(const FeedState& feed, const Arriv
   if (!has_restarted) return std::nullopt;
   return epoch_of(feed.head) < epoch_of(front_) ? place_near(front_, arrival.number)
                                                 : place_after(front_, arrival.number);
+}
+
+// Some senders put 0, or their last number, in a heartbeat. Only data shows that they began anew.
+bool Arbiter::is_restart_by_heartbeat(const Arrival& arrival, Place place) const {
+  return arrival.count == 0 && !arrival.ends_session && front_ != 0 &&
+         epoch_of(place) > epoch_of(front_);
 }
 
 Place Arbiter::place_ahead(const FeedState& feed, uint64_t number) const {

@@ -71,6 +71,8 @@ class Arbiter {
   /// Whether the output has got to a datagram that ends the session.
   bool has_reached_end() const { return end_ && next_ >= *end_; }
   const Counters& counters() const { return counters_; }
+  /// The datagrams that were malformed or strays, and those that are in doubt now.
+  uint64_t unplaced() const;
   /// Of those that wait for a hole to be filled, overheads included.
   size_t held_bytes() const { return held_bytes_; }
 
@@ -102,6 +104,7 @@ class Arbiter {
   void forget_if_stale(FeedState& feed, Duration now) const;
   std::optional<Place> evident_place(const FeedState& feed, uint64_t number) const;
   std::optional<Place> confirmed_place(const FeedState& feed, const Arrival& arrival) const;
+  bool is_restart_by_heartbeat(const Arrival& arrival, Place place) const;
   Place place_ahead(const FeedState& feed, uint64_t number) const;
   bool is_ahead(Place head, uint64_t number) const;
   bool belongs_to_newer_epoch(const FeedState& feed, uint64_t number) const;

@@ -35,6 +35,11 @@ class EndpointReader {
     const std::optional<SocketAddress> address =
         read_address(address_text(), options_, keys_.address, found_);
     if (!address) return std::nullopt;
+    if (keys_.address == "address_b" && !may_have_group_options(*address)) {
+      // They are for A's group alone.
+      if (keys_.source == "source") keys_.source = {};
+      if (keys_.interface == "interface") keys_.interface = {};
+    }
     Endpoint endpoint{.address = *address, .where = options_.where(keys_.address)};
     if (!keys_.source.empty()) endpoint.source = read_source(*address);
     if (!keys_.via.empty()) endpoint.via = options_.text(keys_.via);
@@ -47,6 +52,10 @@ class EndpointReader {
   }
 
  private:
+  bool may_have_group_options(const SocketAddress& address) const {
+    return use_ == Use::select_from_capture || address.is_multicast();
+  }
+
   // Only to the kernel does a port alone mean loopback.
   std::string address_text() const {
     const std::string& text = options_.text(keys_.address);
@@ -88,11 +97,12 @@ class EndpointReader {
       refuse(keys_.interface, fmt::format("is the kernel's, which `{}` bypasses", keys_.via),
              "remove one of the two");
     }
-    if (use_ == Use::select_from_capture || address.is_multicast()) return;
+    if (may_have_group_options(address)) return;
     for (const std::string_view key : {keys_.interface, keys_.source}) {
       if (key.empty()) continue;
       refuse(key, fmt::format("is for a multicast group, which `{}` is not", keys_.address),
-             "remove it");
+             fmt::format("remove it, or write the group in `{}`, as in 239.1.1.1:7701",
+                         keys_.address));
     }
   }
 
@@ -108,11 +118,18 @@ class EndpointReader {
   Diagnostics& found_;
 };
 
-bool are_alike(const Endpoint& a, const Endpoint& b) {
-  const bool have_other_sources = a.source && b.source && !a.source->has_host_of(*b.source);
-  return a.address.has_host_of(b.address) && a.address.port() == b.address.port() &&
-         a.address.port() != 0 && a.interface == b.interface && a.via == b.via &&
-         !have_other_sources;
+void check_apart(const Endpoint& a, const Endpoint& b, Diagnostics& found) {
+  const bool arrive_together = a.address.has_host_of(b.address) &&
+                               a.address.port() == b.address.port() && a.address.port() != 0 &&
+                               a.interface == b.interface && a.via == b.via;
+  if (!arrive_together) return;
+  if (!a.source || !b.source || a.source->has_host_of(*b.source)) {
+    found.error(b.where, "feeds A and B are the same",
+                "write where the second copy arrives, or remove `address_b`");
+  } else if (!a.via.empty()) {
+    found.error(b.where, "feeds A and B differ only in their source, and a port takes a group once",
+                "give B another port with `via_b`, or the kernel with `interface_b`");
+  }
 }
 
 }  // namespace
@@ -126,10 +143,7 @@ std::vector<Endpoint> read_endpoints(const Options& options, Use use, Diagnostic
     std::optional<Endpoint> endpoint = EndpointReader(options, is_b, use, found).read();
     if (endpoint) endpoints.push_back(std::move(*endpoint));
   }
-  if (endpoints.size() == 2 && are_alike(endpoints[0], endpoints[1])) {
-    found.error(options.where("address_b"), "feeds A and B are the same",
-                "write where the second copy arrives, or remove `address_b`");
-  }
+  if (endpoints.size() == 2) check_apart(endpoints[0], endpoints[1], found);
   return endpoints;
 }
 

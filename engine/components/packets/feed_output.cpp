@@ -33,7 +33,9 @@ std::string_view without_newline(std::string_view text) {
   return text;
 }
 
+// A line loses its last line feed, which would damage one binary datagram in 256.
 Format format_of(const Options& options) {
+  if (options.has("sequence") && !options.is_explicit("format")) return Format::bytes;
   if (options.text("format") == "bytes") return Format::bytes;
   return options.text("format") == "lines" ? Format::lines : Format::line;
 }
@@ -41,10 +43,9 @@ Format format_of(const Options& options) {
 std::optional<PlacedNumber> read_placed(const Options& options, std::string_view key,
                                         Diagnostics& found) try {
   if (!options.has(key)) return std::nullopt;
-  const WireField field = WireField::parse("", options.text(key), std::nullopt, 0);
-  if (!field.is_counter() || field.constant) {
-    throw LayoutError("is no plain unsigned integer", "write one such as `u32be at 4`");
-  }
+  const WireField field = WireField::parse_counter(options.text(key), std::nullopt,
+                                                   "write an unsigned type with its byte order and "
+                                                   "offset, such as `u32be at 4` or `u16le at 0`");
   constexpr size_t kMaxDatagramBytes = 65'527;
   if (field.end() > kMaxDatagramBytes) {
     throw LayoutError("lies past the end of any datagram", "count from the start of its payload");
@@ -91,14 +92,15 @@ FeedSettings FeedSettings::read(const Options& options) {
   return read(options, ignored);
 }
 
-void add_feed_options(std::vector<OptionSpec>& specs) {
+void add_feed_options(std::vector<OptionSpec>& specs, std::string usual_format) {
   specs.insert(
       specs.end(),
       {{.name = "format",
         .type = OptionType::choice,
-        .help = "What a datagram becomes: one `line`, without a trailing LF or CRLF; a tuple for "
-                "each of its `lines`; or its `bytes`, unchanged.",
-        .fallback = "line",
+        .help =
+            "What a datagram becomes: one `line`, without a trailing LF or CRLF; a tuple for "
+            "each of its `lines`; or its `bytes`, unchanged, which is the default with `sequence`.",
+        .fallback = std::move(usual_format),
         .choices = {"line", "lines", "bytes"}},
        peer_option(),
        {.name = "timestamp",
@@ -196,7 +198,23 @@ bool FeedOutput::has_session_ended() const {
 }
 
 void FeedOutput::offer(size_t feed, const Datagram& datagram) {
-  if (!arbiter_ || arbiter_->offer(feed, datagram, time_)) begin(datagram);
+  if (!arbiter_ || arbiter_->offer(feed, datagram, time_)) return begin(datagram);
+  if (!has_doubted_numbering_) check_numbering();
+}
+
+// With a wrong offset or byte order, next to nothing is emitted, and there need be no gap to say
+// so.
+void FeedOutput::check_numbering() {
+  constexpr uint64_t kLeastEvidence = 8;
+  const uint64_t unplaced = arbiter_->unplaced();
+  const auto& wins = arbiter_->counters().wins;
+  if (unplaced < kLeastEvidence || unplaced <= wins[0] + wins[1]) return;
+  has_doubted_numbering_ = true;
+  log::warn(fmt::format(
+      "{} leaves out most datagrams, as their numbers do not follow on; check the type, byte order "
+      "and offset of `sequence`{}",
+      in_quotes(context_->component()),
+      settings_.arbiter->message_count ? " and `message_count`" : ""));
 }
 
 std::optional<Duration> FeedOutput::deadline() const {

@@ -23,8 +23,8 @@ struct FeedSettings {
   bool ends_with_session = false;
 };
 
-/// Appends the options that FeedSettings reads.
-void add_feed_options(std::vector<OptionSpec>& specs);
+/// Appends the options that FeedSettings reads. `usual_format` is the default without `sequence`.
+void add_feed_options(std::vector<OptionSpec>& specs, std::string usual_format);
 /// The datagrams' stream, and then `gaps` if they are numbered.
 std::vector<StreamSpec> feed_outputs(const Options& options);
 
@@ -64,6 +64,7 @@ class FeedOutput {
  private:
   void add_metrics(Metrics& metrics) const;
   bool has_session_ended() const;
+  void check_numbering();
   void begin(const Datagram& datagram);
   void emit_record(SpoutCollector& out);
   void emit_gap(const Arbiter::Gap& gap, SpoutCollector& out);
@@ -82,6 +83,7 @@ class FeedOutput {
   uint64_t to_skip_ = 0;
   bool is_stopping_ = false;
   bool has_met_gap_ = false;
+  bool has_doubted_numbering_ = false;
 };
 
 }  // namespace millrace::components::packets

@@ -46,11 +46,10 @@ std::optional<LengthPrefix> read_prefix(const Options& options, Diagnostics& fou
   std::string_view text = options.text("length_prefix");
   const bool is_inclusive = text.ends_with(kInclusive);
   if (is_inclusive) text.remove_suffix(kInclusive.size());
-  const WireField field = WireField::parse("", text, order_of(options), 0);
-  if (field.is_counter() && field.offset == 0 && !field.constant) {
-    return LengthPrefix{field.number(), is_inclusive};
-  }
-  throw LayoutError("is no plain unsigned integer", "write one such as `u16` or `u16le inclusive`");
+  const std::string remedy = "write an unsigned type, such as `u16` or `u16le inclusive`";
+  const WireField field = WireField::parse_counter(text, order_of(options), remedy);
+  if (field.offset != 0) throw LayoutError("has an offset, but must come first", remedy);
+  return LengthPrefix{field.number(), is_inclusive};
 } catch (const LayoutError& error) {
   report(error, "`length_prefix`", options.where("length_prefix"), found);
   return LengthPrefix{};

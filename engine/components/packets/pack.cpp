@@ -106,7 +106,7 @@ class Pack final : public Bolt {
   Progress finish(Ending ending, Collector& out) override {
     if (!ends_session_ || ending != Ending::end_of_input) return Progress::done;
     if (datagram_.empty()) {
-      kept_values_.resize(kept_.size());
+      kept_values_.assign(kept_.size(), {});
       begin_datagram();
     }
     datagram_.resize(layout_.header.size);

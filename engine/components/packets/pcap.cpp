@@ -278,7 +278,7 @@ std::vector<OptionSpec> option_specs() {
       {.name = "source", .help = "Takes only the datagrams from this host."},
       {.name = "address_b", .help = "Where feed B, a second copy of a numbered feed, was sent."}};
   specs.push_back(option_for_b(specs[3]));
-  add_feed_options(specs);
+  add_feed_options(specs, "bytes");
   return specs;
 }
 

@@ -289,7 +289,7 @@ std::vector<OptionSpec> option_specs() {
       {.name = "address_b", .help = "Where feed B, a second copy of a numbered feed, arrives."}};
   specs.front().help += " A multicast group is joined.";
   for (const size_t of_a : {1, 2, 3}) specs.push_back(option_for_b(specs[of_a]));
-  add_feed_options(specs);
+  add_feed_options(specs, "line");
   specs.push_back({.name = "end_when_idle",
                    .type = OptionType::duration,
                    .help = "The input ends at a silence this long, after the first datagram.",

@@ -28,6 +28,9 @@ struct WireField {
   /// the text gives its own. Throws LayoutError.
   static WireField parse(std::string name, std::string_view text, std::optional<ByteOrder> order,
                          size_t offset);
+  /// One that is_counter() and has no constant. Whatever is wrong, the error has `remedy`.
+  static WireField parse_counter(std::string_view text, std::optional<ByteOrder> order,
+                                 const std::string& remedy);
 
   size_t end() const { return offset + size; }
   WireNumber number() const { return {size, order}; }

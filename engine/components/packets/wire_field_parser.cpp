@@ -173,6 +173,15 @@ WireField WireField::parse(std::string name, std::string_view text, std::optiona
   return field;
 }
 
+WireField WireField::parse_counter(std::string_view text, std::optional<ByteOrder> order,
+                                   const std::string& remedy) try {
+  WireField field = parse("", text, order, 0);
+  if (!field.is_counter() || field.constant) throw LayoutError("is no plain unsigned integer", {});
+  return field;
+} catch (const LayoutError& error) {
+  throw LayoutError(error.what(), remedy);
+}
+
 void report(const LayoutError& error, std::string_view subject, const Location& where,
             Diagnostics& found) {
   found.error(where, fmt::format("{} {}", subject, error.what()), error.remedy);

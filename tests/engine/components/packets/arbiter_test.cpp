@@ -150,6 +150,28 @@ TEST(Arbiter, FollowsASenderThatStartsAgain) {
   }
 }
 
+TEST(Arbiter, HeartbeatsAloneAreNoRestart) {
+  for (const auto& [last, told] :
+       {std::pair<uint64_t, uint64_t>{5000, 0}, {5000, 5000}, {4'000'000'000, 0}}) {
+    Rig rig({.feeds = 1, .has_count = true});
+    rig.offer_on_both(last - 1, last);
+    rig.take();
+    const auto beat = [&rig](uint64_t number) {
+      for (int count = 0; count < 5; ++count) {
+        rig.wait(1s);
+        rig.offer(kA, number, 0);
+      }
+    };
+    beat(told);
+    rig.offer(kA, last + 1);
+    EXPECT_THAT(rig.take(), ElementsAre(std::to_string(last + 1))) << last << " " << told;
+    beat(1);
+    rig.offer(kA, 3);
+    EXPECT_THAT(rig.take(), ElementsAre("1+2", "3")) << last << " " << told;
+    EXPECT_EQ(rig.arbiter.counters().restarts, 1);
+  }
+}
+
 TEST(Arbiter, ALaggingFeedFillsHolesOnBothSidesOfARestart) {
   Rig rig;
   rig.offer_on_both(5000, 5001);

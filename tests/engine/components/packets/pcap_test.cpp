@@ -27,7 +27,8 @@ class Pcap : public ::testing::Test {
   }
   SpoutTask& start_at(const std::string& path, const std::string& options = "",
                       const std::optional<std::string>& position = {}) {
-    task.emplace(configure("pcap", fmt::format("path: '{}', {}", path, options)), 0, 1, position);
+    task.emplace(configure("pcap", fmt::format("path: '{}', format: line, {}", path, options)), 0,
+                 1, position);
     task->context.outputs = {"default", "gaps", "errors"};
     return *task;
   }
@@ -55,6 +56,12 @@ TEST_F(Pcap, ReadsEveryFormatOfFile) {
                                         style.has_nanoseconds ? "789" : "000")))
         << bits;
   }
+}
+
+TEST_F(Pcap, LeavesPayloadsUnchangedByDefault) {
+  const std::string path = scratch.write("c.pcap", capture_file({{frame("\1\r\n")}}));
+  task.emplace(configure("pcap", fmt::format("path: '{}'", path)));
+  EXPECT_THAT(finish(), ElementsAre(R"(["AQ0K"])"));
 }
 
 TEST_F(Pcap, ReadsEveryLinkType) {

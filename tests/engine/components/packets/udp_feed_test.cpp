@@ -93,7 +93,8 @@ class UdpFeeds : public ViaPort {
   std::string letters() const {
     std::string all;
     for (const Emitted& tuple : out.emitted) {
-      all += tuple.message.route.stream == StreamId{} ? tuple.text() : "-";
+      const bool is_gap = tuple.message.route.stream != StreamId{};
+      all += is_gap ? "-" : as_text(tuple.values().front().as_bytes());
     }
     return all;
   }
@@ -111,6 +112,35 @@ TEST_F(UdpFeeds, FeedBTakesAfterA) {
   EXPECT_THAT(opened, ElementsAre("e8000001:1 a000007", "e8000002:2 a000007"));
 }
 
+TEST_F(UdpFeeds, AUnicastFeedBTakesNoSourceFromA) {
+  configure("udp",
+            "via: feed, address: '232.0.0.1:1', source: 10.0.0.7, address_b: 2, sequence: u8")
+      .make_spout()
+      ->open(context);
+  EXPECT_THAT(opened, ElementsAre("e8000001:1 a000007", "0:2 0"));
+  EXPECT_THAT(problems("udp", "address: '239.1.1.1:1', interface: lo, address_b: 2, sequence: u8"),
+              IsEmpty());
+}
+
+TEST_F(UdpFeeds, AreBytesByDefault) {
+  open();
+  arrive(1, "\t\n");
+  arrive(2, "\t");
+  after(0s);
+  EXPECT_EQ(letters(), "\t\n");
+}
+
+TEST_F(UdpFeeds, WarnOfANumberThatDoesNotCount) {
+  open();
+  arrive(1, "ABCDEFGHIJKLMNOP");
+  arrive(2, "ABCDEFGHIJKLMNOP");
+  EXPECT_EQ(logged_by([&] { after(0s); }), "");
+  arrive(1, std::string(20, 'P'));
+  EXPECT_THAT(logged_by([&] { after(0s); }), HasSubstr("byte order and offset of `sequence`"));
+  arrive(1, "P");
+  EXPECT_EQ(logged_by([&] { after(0s); }), "");
+}
+
 TEST_F(UdpFeeds, ABacklogMakesNoGap) {
   open();
   arrive(1, "ABD", 1ms);
@@ -123,7 +153,7 @@ TEST_F(UdpFeeds, ABacklogMakesNoGap) {
 }
 
 TEST_F(UdpFeeds, WakesToGiveUpAGapAndReplaysIt) {
-  open("timestamp: true");
+  open("timestamp: true, format: line");
   arrive(1, "AB", 1s);
   arrive(1, "D", 2s);
   after(0s);
@@ -174,7 +204,11 @@ TEST(UdpOptions, CheckRefusesWhatWouldBeIgnoredOrWrong) {
        Cases{{"address: 1, address_b: 2", "`address_b` needs `sequence`"},
              {"address: 1, gap_wait: 1s", "`gap_wait` needs `sequence`"},
              {"address: 1, address_b: 1, sequence: u8", "feeds A and B are the same"},
-             {"address: 1, sequence: u32", "write u32be or u32le"},
+             {"address: 1, sequence: u32", "has no byte order"},
+             {"address: 1, sequence: seq", "such as `u32be at 4`"},
+             {"address: '232.0.0.1:1', address_b: '232.0.0.1:1', source: 10.0.0.1, "
+              "source_b: 10.0.0.2, via: feed, sequence: u8",
+              "differ only in their source"},
              {"address: 1, sequence: i8", "no plain unsigned integer"},
              {"address: 1, sequence: u16be, message_count: u8 at 1", "overlaps"},
              {"address: 1, sequence: u8, reorder_wait: 1s", "longer than `gap_wait`"},
@@ -273,7 +307,8 @@ TEST(UdpOnLoopback, CarriesADatagramWithItsReceiveTime) {
 }
 
 TEST(UdpOnLoopback, MergesTwoUnicastFeeds) {
-  ListeningTask spout(configure("udp", "address: 0, address_b: 0, sequence: u8, gap_wait: 1min"));
+  ListeningTask spout(
+      configure("udp", "address: 0, address_b: 0, sequence: u8, gap_wait: 1min, format: line"));
   const Sender a(SOCK_DGRAM, spout.port);
   const Sender b(SOCK_DGRAM, std::to_string(spout.metric("port_b")));
   for (const char* const text : {"A", "B", "D"}) a.send(text);
