@@ -60,7 +60,7 @@ class LinkChecker {
     const auto wired = std::ranges::find_if(nodes_, is_wired);
     for (size_t i = 0; i < nodes_.size(); ++i) {
       if (nodes_.size() == 1) {
-        drop_link(i, "it has no peer", "remove it, or add a node");
+        check_lone();
       } else if (wired == nodes_.end()) {
         drop_link(i, "DPDK nodes without a device are joined by memif",
                   "remove it, or give the node a 'device' or 'transport: udp'");
@@ -86,10 +86,24 @@ class LinkChecker {
   void drop_link(size_t i, std::string_view reason, std::string_view remedy) {
     Node& node = nodes_[i];
     if (node.transport == Transport::udp) warn_of_unused(i, {"transport"}, reason, remedy);
-    warn_of_unused(i, {"device", "address", "gateway", "netmask", "vlan", "mtu"}, reason, remedy);
-    node.device.clear();
+    warn_of_unused(i, {"address", "gateway", "netmask", "vlan", "mtu"}, reason, remedy);
     node.address.reset();
     node.interface = {};
+  }
+
+  /// Its device is never opened, but still says where the executors belong.
+  void check_lone() {
+    constexpr std::string_view kRemedy = "remove it, or add a node";
+    drop_link(0, "it has no peer", kRemedy);
+    if (nodes_[0].transport == Transport::udp) {
+      warn_of_unused(0, {"device"}, "it has no peer", kRemedy);
+      nodes_[0].device.clear();
+    } else if (!nodes_[0].device.empty()) {
+      diagnostics_.warning(blocks_[0].values().where("device"),
+                           fmt::format("the device of {} only guides placement, as it has no peer",
+                                       subject_of(nodes_[0])),
+                           std::string(kRemedy));
+    }
   }
 
   void check_wired(size_t i, const Node& wired) {

@@ -167,7 +167,7 @@ TEST(Errors, InSections) {
 TEST(Errors, InNodes) {
   expect_each("nodes:\n", with_bolts("  b: {type: pass, from: in, node: b}"),
               {
-                  {"  b: {device: x}", 2, "warning: the device of node 'b' is not used"},
+                  {"  b: {device: x}", 2, "warning: the device of node 'b' only guides"},
                   {"  a: {address: '10.0.0.1:1'}\n  b:", 2, "warning: the address of node 'a'"},
                   {"  a:\n  b:\n  c:", 4, "node 'c' has no component"},
                   {"  b:\n  b:", 3, "node 'b' is already on line 2"},

@@ -59,6 +59,13 @@ TEST(Locality, FindsANicByAddressOrInterface) {
   EXPECT_THAT(receivers("device: '01:00.0'", "type: pass").numa_nodes_of("r"), Each(0));
 }
 
+TEST(Locality, ALoneNodeFollowsItsDeviceToo) {
+  const Graph graph = graph_of(R"(nodes: {a: {device: "81:00.0"}}
+spouts: {n: {type: numbers}}
+bolts: {r: {type: pass, from: n, parallelism: 2}})");
+  EXPECT_THAT(Planned(graph, server(), 0).numa_nodes_of("r"), ElementsAre(1, 1));
+}
+
 TEST(Locality, FindsWhatLiesUnderAnAddressOrABond) {
   IoMap io = devices(IoMap::Origin::this_host);
   io.under_address[0x0a000001] = {"eth1"};
