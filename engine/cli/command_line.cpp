@@ -35,24 +35,33 @@ CLI::App& add_file_verb(CLI::App& app, const std::string& name, const std::strin
   return verb;
 }
 
+// An unset shell variable must not pass for an option that was left out.
+std::string refuse_empty(const std::string& value) {
+  return value.empty() ? "the value is empty; give one, or leave the option out" : "";
+}
+
 void declare_verbs(CLI::App& app, Arguments& to) {
   CLI::App& run = add_file_verb(app, "run", "Run a topology", to.source);
   run.add_option("--node", to.run.node, "Run this node only, rather than each as a process")
-      ->type_name("NAME");
+      ->type_name("NAME")
+      ->check(refuse_empty);
   run.add_flag("--fresh", to.run.fresh, "Discard what earlier runs stored, and start over");
   run.add_option("--report", to.run.report, "Write counts, rate and latency as JSON")
-      ->type_name("FILE");
+      ->type_name("FILE")
+      ->check(refuse_empty);
 
   add_file_verb(app, "check", "Validate a topology without running it", to.source);
 
   CLI::App& plan =
       add_file_verb(app, "plan", "Show where each executor would run, and why", to.source);
   plan.add_option("--machine", to.plan.machine_xml, "Plan for the host in this `lstopo` XML file")
-      ->type_name("XML");
+      ->type_name("XML")
+      ->check(refuse_empty);
   plan.add_option("--isolated", to.plan.isolated, "Plan as if these CPUs were isolated")
       ->type_name("CPUS");
   plan.add_option("--node", to.plan.node, "Plan this node only, as `run --node` would")
-      ->type_name("NAME");
+      ->type_name("NAME")
+      ->check(refuse_empty);
   plan.add_flag("--json", to.plan.json, "Print JSON");
 
   if (to.source.draft != nullptr) return;

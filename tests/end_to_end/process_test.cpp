@@ -197,6 +197,15 @@ TEST_F(Errors, AMissingInputIsNamedBeforeTheOutputIsTouched) {
   EXPECT_EQ(run("millrace check wordcount.yaml --set input=bok.txt --set output=counts").status, 0);
 }
 
+TEST_F(Errors, AnEmptyValueIsNotAnAbsentOption) {
+  for (const std::string words : {"run --node", "run --report", "plan --node", "plan --machine"}) {
+    const Result result = run(fmt::format(
+        "millrace {} '' wordcount.yaml --set input=/dev/null --set output=counts", words));
+    EXPECT_EQ(result.status, 2) << words;
+    EXPECT_THAT(result.err, HasSubstr("the value is empty"));
+  }
+}
+
 TEST_F(Errors, BadUsageExitsWithTwo) {
   const std::string count = "run wordcount.yaml --set input=book.txt --set output=counts ";
   EXPECT_THAT(error_of("rnu wordcount.yaml", 2), HasSubstr("did you mean 'run'"));
