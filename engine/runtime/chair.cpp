@@ -75,9 +75,10 @@ std::optional<Outcome> Chair::advance(Instant now) {
 }
 
 std::optional<Outcome> Chair::meet_peers(Instant now) {
-  if (!all_said(Kind::announce)) {
+  // A peer that announced itself and died may yet be replaced, at no cost before tasks open.
+  if (!all_said(Kind::announce) || !roster_.are_all_present()) {
     if (!board_.is_stopping() && !any_said(Kind::abandon)) {
-      mind_silent_peers(now - announced_at_);
+      if (!all_said(Kind::announce)) mind_silent_peers(now - announced_at_);
       return std::nullopt;
     }
     conference_.tell_all(Kind::abandon);

@@ -31,6 +31,11 @@ void Conference::repeat_ending(uint16_t node) {
   if (ending_) tell(node, *ending_);
 }
 
+void Conference::admit(uint16_t node) {
+  newcomers_.erase(node);
+  if (heard(Letter::Kind::stop).contains(node)) board_.request_stop();
+}
+
 void Conference::adjourn() {
   board_.advance(Phase::halted);
   if (peer_count() == 0) return;

@@ -34,7 +34,7 @@ class Conference {
   uint64_t incarnation_of(uint16_t node) const { return incarnations_[node]; }
   const std::vector<uint64_t>& incarnations() const { return incarnations_; }
   /// Until this, a process that has taken another's place can neither stop nor fail the run.
-  void admit(uint16_t node) { newcomers_.erase(node); }
+  void admit(uint16_t node);
   size_t peer_count() const { return graph_.nodes.size() - 1; }
   /// The quoted names of the peers that have sent no letter of this kind.
   std::string silent_peers(Letter::Kind kind);

@@ -10,4 +10,8 @@ namespace millrace::runtime {
 /// finite input would end with a wrong result; a warning, what a stream has lost.
 std::vector<topo::Diagnostic> costs_of_restart(const NodeSite& site, uint32_t node);
 
+/// A bolt with finite input whose results would be wrong once the trees that may pass through
+/// `node` are replayed, as they are even if it was only cut off; or null.
+const topo::Component* spoiled_by_replays(const NodeSite& site, uint32_t node);
+
 }  // namespace millrace::runtime

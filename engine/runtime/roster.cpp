@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "alloc/log.h"
 #include "engine/runtime/loss.h"
 #include "engine/runtime/node_setup.h"
@@ -26,12 +28,14 @@ Roster::Roster(const NodeSite& site, Board& board, Conference& conference,
 
 void Roster::step(Instant now) {
   for (const PeerNews& news : conference_.take_peer_news()) take(news);
-  if (run_ != Run::running) return;
   for (uint16_t node = 0; node < members_.size(); ++node) {
+    if (board_.phase() >= Phase::halted) return;
     mind_absence(node, now);
     if (board_.phase() == Phase::running) advance(node, now);
   }
 }
+
+bool Roster::are_all_present() const { return std::ranges::none_of(members_, &Member::is_away); }
 
 void Roster::take(const PeerNews& news) {
   Member& member = members_[news.node];
@@ -40,8 +44,7 @@ void Roster::take(const PeerNews& news) {
       if (news.incarnation != conference_.incarnation_of(news.node)) return;
       member.unheard_by.insert(news.core);
       member.why_lost = news.detail;
-      if (run_ == Run::running || patience_ != Duration::zero()) return;
-      return give_up(news.node, news.detail, std::string(kStartAllAgain));
+      return;
     case net::PeerEvent::back:
       member.unheard_by.erase(news.core);
       return;
@@ -72,7 +75,7 @@ void Roster::on_restart(const PeerNews& news) {
   // It may have died before it emptied its outputs, to which a node that rejoins would append.
   if (run_ == Run::preparing) {
     return give_up(news.node, "it restarted while the run was starting",
-                   std::string(kStartAllAgain));
+                   is_newcomer() ? "start this node again" : "start all nodes again");
   }
   member.stage = Stage::restarted;
 }
@@ -150,27 +153,31 @@ void Roster::on_lost(uint16_t node, Instant now) {
   member.lost_at = now;
   member.next_reminder = now + kReminderInterval;
   if (patience_ == Duration::zero()) return;
-  if (member.stage == Stage::present && site_.is_tracked()) {
-    // Failing its trees has the same costs as a restart, even if the node was only cut off.
-    for (const topo::Diagnostic& cost : costs_of_restart(site_, node)) {
-      if (cost.severity == topo::Severity::error)
-        return give_up(node, member.why_lost, cost.remedy);
-    }
+  const bool is_silent = member.stage == Stage::present;
+  if (const topo::Component* const bolt =
+          is_silent && run_ == Run::running ? spoiled_by_replays(site_, node) : nullptr) {
+    return give_up(node,
+                   fmt::format("{}, and without `state` replays would make the results of {} wrong",
+                               member.why_lost, in_quotes(bolt->name)),
+                   "start all nodes again, with --fresh; raise `peer_timeout` to outlast a pause");
   }
   board_.order({PeerOrder::Kind::hold, node});
   log::warn(topo::describe(site_.graph.nodes[node].where,
                            fmt::format("lost node {}: {}", name_of(node), member.why_lost),
-                           member.stage == Stage::present
-                               ? "waiting for it to come back, or to be started again"
-                               : "bringing it back into the run"));
+                           is_silent ? "waiting for it to come back, or to be started again"
+                                     : "bringing it back into the run"));
 }
 
 std::string Roster::name_of(uint16_t node) const { return in_quotes(site_.graph.nodes[node].name); }
 
 void Roster::give_up(uint16_t node, const std::string& problem, const std::string& remedy) {
-  board_.fail({topo::describe(site_.graph.nodes[node].where,
-                              fmt::format("lost node {}: {}", name_of(node), problem), remedy),
-               node});
+  if (board_.phase() >= Phase::halted) return;
+  const std::string message =
+      topo::describe(site_.graph.nodes[node].where,
+                     fmt::format("lost node {}: {}", name_of(node), problem), remedy);
+  // Or they would wait for this node. Those that a newcomer was to join do better to wait.
+  if (!is_newcomer()) conference_.tell_all(Kind::failed, message);
+  board_.fail({message, node});
 }
 
 }  // namespace millrace::runtime

@@ -22,6 +22,8 @@ class Roster {
   void on_running() { run_ = Run::running; }
   /// Call it whenever the conference has listened.
   void step(Instant now);
+  /// Whether no peer that was once heard is lost.
+  bool are_all_present() const;
 
  private:
   enum class Run : uint8_t { meeting, preparing, running };
@@ -42,6 +44,7 @@ class Roster {
     bool is_away() const { return stage != Stage::present || !unheard_by.empty(); }
   };
 
+  bool is_newcomer() const { return run_ == Run::preparing && site_.start.joins_running_nodes; }
   void take(const PeerNews& news);
   void on_restart(const PeerNews& news);
   void advance(uint16_t node, Instant now);

@@ -86,7 +86,7 @@ class Judge {
       is_endless[index] =
           graph_.components[index].spec->role == Role::spout && !inputs_.contains(index);
     }
-    spread(graph_, Direction::downstream, is_endless);
+    spread_downstream(graph_, is_endless);
     is_endless.flip();
     start_.has_finite_input = std::move(is_endless);
   }

@@ -145,12 +145,8 @@ std::vector<bool> executors_leading_to(const Wiring& wiring, uint32_t node) {
   return leads;
 }
 
-void spread(const topo::Graph& graph, Direction direction, std::vector<bool>& marked) {
-  std::vector<std::vector<uint32_t>> neighbours(marked.size());
-  for (const topo::Edge& edge : graph.edges) {
-    direction == Direction::downstream ? neighbours[edge.from].push_back(edge.to)
-                                       : neighbours[edge.to].push_back(edge.from);
-  }
+void spread_downstream(const topo::Graph& graph, std::vector<bool>& marked) {
+  const EdgesFrom edges = edges_from(graph);
   std::vector<uint32_t> open;
   for (uint32_t index = 0; index < marked.size(); ++index) {
     if (marked[index]) open.push_back(index);
@@ -158,7 +154,8 @@ void spread(const topo::Graph& graph, Direction direction, std::vector<bool>& ma
   while (!open.empty()) {
     const uint32_t index = open.back();
     open.pop_back();
-    for (const uint32_t next : neighbours[index]) {
+    for (const uint32_t edge : edges[index]) {
+      const uint32_t next = graph.edges[edge].to;
       if (!marked[next]) open.push_back(next);
       marked[next] = true;
     }

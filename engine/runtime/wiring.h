@@ -65,9 +65,8 @@ inline bool holds_acked_tuples_in_memory(const topo::ComponentSpec& spec) {
 using EdgesFrom = std::vector<std::vector<uint32_t>>;
 EdgesFrom edges_from(const topo::Graph& graph);
 
-enum class Direction : uint8_t { upstream, downstream };
-/// Marks each component that lies that way from one that is marked.
-void spread(const topo::Graph& graph, Direction direction, std::vector<bool>& marked);
+/// Marks each component that is downstream of one that is marked.
+void spread_downstream(const topo::Graph& graph, std::vector<bool>& marked);
 
 /// The components that tuples of `start` reach before any durable channel, those channels included.
 std::vector<uint32_t> reach_before_disk(const topo::Graph& graph, const EdgesFrom& edges,

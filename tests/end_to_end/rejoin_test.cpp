@@ -33,13 +33,13 @@ class Rejoining : public Sandbox {
   Rejoining() { must("seq 20000 >in"); }
 
   /// Each test process has a loopback address of its own.
-  void make_topology(std::string_view rest, std::string_view node_keys = "") {
-    write("t.yaml",
-          fmt::format("name: t\nnodes:\n"
-                      "  a: {{transport: udp, address: '{0}:7400', {1}}}\n"
-                      "  b: {{transport: udp, address: '{0}:7500', {1}}}\n{2}",
-                      fmt::format("127.78.{}.{}", getpid() / 250 % 250, getpid() % 250 + 1),
-                      node_keys, rest));
+  void make_topology(std::string_view rest, std::string_view nodes = "ab") {
+    std::string text = "name: t\nnodes:\n";
+    for (const char node : nodes) {
+      text += fmt::format("  {}: {{transport: udp, address: '127.78.{}.{}:{}'}}\n", node,
+                          getpid() / 250 % 250, getpid() % 250 + 1, 7400 + 100 * (node - 'a'));
+    }
+    write("t.yaml", text.append(rest));
   }
 
   /// Kills the node's process first, if it has one.
@@ -73,7 +73,7 @@ class Rejoining : public Sandbox {
   }
 
  private:
-  std::array<std::unique_ptr<Job>, 2> jobs_;
+  std::array<std::unique_ptr<Job>, 3> jobs_;
 };
 
 TEST_F(Rejoining, ASinkThatRestartsAppendsAndLosesNoLine) {
@@ -172,6 +172,102 @@ TEST_F(Rejoining, AFiniteCountIsExactOrAbsent) {
     EXPECT_THAT(log(victim),
                 AllOf(HasSubstr("'counts'"), HasSubstr("`state`"), HasSubstr("--fresh")));
     EXPECT_EQ(read("totals"), "");
+  }
+}
+
+constexpr std::string_view kCountBesideCopy = R"(
+config: {peer_timeout: "${timeout:-10s}"}
+spouts: {lines: {type: lines, path: in, rate: 10000, node: a}}
+channels: {queue: {type: memory, from: lines, node: a}}
+bolts:
+  out: {type: write, from: "${source:-lines}", path: out, format: raw, node: b}
+  counts: {type: count, from: lines, by: [line], emit: final, node: a}
+  totals: {type: write, from: counts, path: totals, format: tsv, node: a}
+  spare: {type: discard, from: queue, node: a}
+)";
+
+TEST_F(Rejoining, ReplaysDoNotSpoilACountOnAnotherBranch) {
+  make_topology(kCountBesideCopy);
+  start_both_and_await_output();
+  start('b');
+  EXPECT_EQ(job('a')->wait(), 1);
+  EXPECT_THAT(log('a'), HasSubstr("the results of 'counts' would be wrong"));
+  EXPECT_EQ(read("totals"), "");
+}
+
+TEST_F(Rejoining, AChannelShieldsACountFromReplays) {
+  make_topology(kCountBesideCopy);
+  start('a', "--set source=queue");
+  start('b', "--set source=queue");
+  ASSERT_TRUE(grows());
+  start('b', "--set source=queue");
+  expect_every_line();
+  must("sed 's/$/\\t1/' in | cmp - <(sort -n totals)");
+}
+
+TEST_F(Rejoining, APauseThatWouldSpoilACountEndsBothNodes) {
+  make_topology(kCountBesideCopy);
+  start('a', "--set timeout=1s");
+  start('b', "--set timeout=1s");
+  ASSERT_TRUE(grows());
+  job('b')->signal(SIGSTOP);
+  EXPECT_EQ(job('a')->wait(), 1);
+  job('b')->signal(SIGCONT);
+  EXPECT_EQ(job('b')->wait(), 1);
+  EXPECT_THAT(log('a'), HasSubstr("replays would make the results of 'counts' wrong"));
+}
+
+TEST_F(Rejoining, AStreamWarnsOfWhatItsStatefulBoltsMayLoseOrRepeat) {
+  make_topology(R"(
+spouts: {numbers: {type: generate, rate: 1000, node: a}}
+bolts:
+  counts: {type: count, from: numbers, by: [n], emit: each, node: a}
+  out: {type: write, from: counts, path: out, node: b}
+  beside: {type: count, from: numbers, by: [n], node: a}
+  spare: {type: discard, from: beside, node: a}
+)");
+  start_both_and_await_output();
+  start('b');
+  ASSERT_TRUE(logs('a', "is back") && grows());
+  EXPECT_THAT(log('a'), AllOf(HasSubstr("results that 'counts' had sent there may be lost"),
+                              HasSubstr("'beside' may take replayed tuples twice")));
+}
+
+constexpr std::string_view kThreeHops = R"(
+spouts: {lines: {type: lines, path: in, node: a}}
+bolts:
+  words: {type: split, from: lines, node: b}
+  out: {type: write, from: words, path: out, format: raw, node: c}
+)";
+
+TEST_F(Rejoining, ANodeThatDiesBeforeAllHaveMetIsMissedAndReplaced) {
+  make_topology(std::string(kThreeHops) + "config: {peer_timeout: 1s}\n", "abc");
+  start('a');
+  start('b');
+  ASSERT_TRUE(logs('a', "waiting for node 'c'") && logs('b', "waiting for node 'c'"));
+  job('b').reset();
+  ASSERT_TRUE(logs('a', "lost node 'b'"));
+  start('c');
+  ASSERT_TRUE(logs('c', "waiting for node 'b'"));
+  start('b');
+  EXPECT_EQ(job('c')->wait(), 0) << log('c');
+  expect_every_line();
+}
+
+TEST_F(Rejoining, ARestartWhileTasksOpenFailsEveryNode) {
+  make_topology(std::string(kThreeHops) + "config: {peer_timeout: 1m}\n", "abc");
+  start('a');
+  start('b');
+  ASSERT_TRUE(logs('a', "waiting for node 'c'") && logs('b', "waiting for node 'c'"));
+  job('b').reset();
+  start('c');
+  ASSERT_TRUE(logs('c', "waiting for node 'b'"));
+
+  start('b');
+  EXPECT_EQ(job('a')->wait(), 1);
+  for (const char node : {'b', 'c'}) {
+    EXPECT_EQ(job(node)->wait(), 1);
+    EXPECT_THAT(log(node), HasSubstr("restarted while the run was starting"));
   }
 }
 

@@ -158,6 +158,7 @@ class Trial {
     for (Duration pause = 10us; !has_ended() && world_.violation.empty(); network_.now += pause) {
       if (network_.now > deadline) return fmt::format("stuck at {}", world_.acked_numbers.size());
       if (world_.acked_numbers.size() < kNumbers) cause_faults();
+      mind_lost_farewell();
       bool has_work = false;
       for (uint32_t node = 0; node < nodes_.size(); ++node) has_work = step(node) || has_work;
       pause = has_work ? 10us : std::min<Duration>(pause + pause / 4, 10ms);
@@ -201,6 +202,17 @@ class Trial {
     return slot.process && slot.process->step();
   }
 
+  // A partition can swallow a node's last word. Its peers then wait, and an operator starts it
+  // again.
+  void mind_lost_farewell() {
+    for (uint32_t node = 0; node < nodes_.size(); ++node) {
+      if (!nodes_[node].process || nodes_[node].process->outcome() != Outcome::finished) continue;
+      if (network_.now < healed_at_ + 1s) operator_comes_at_ = network_.now + 30s;
+      if (network_.now >= operator_comes_at_) kill(node);
+    }
+    if (network_.now >= operator_comes_at_) operator_comes_at_ = kNever;
+  }
+
   void kill(uint32_t node) {
     nodes_[node].process.reset();
     nodes_[node].starts_at = network_.now + (below(4) == 0 ? 1ms * below(2000) : 1us * below(500));
@@ -224,6 +236,7 @@ class Trial {
       return kill(victim);
     }
     const Duration length = 1ms * below(2500);
+    healed_at_ = std::max(healed_at_, network_.now + length);
     const bool is_one_way = below(3) == 0;
     for (uint16_t other = 0; other < nodes_.size(); ++other) {
       network_.cut(victim, other, network_.now, length);
@@ -239,7 +252,25 @@ class Trial {
   std::vector<Recording> recorded_;
   std::set<uint64_t> fault_marks_;  // Counts of acked numbers.
   Instant next_fault_ = kNever;
+  Instant healed_at_{};  // When the last partition ends.
+  Instant operator_comes_at_ = kNever;
 };
+
+TEST(Newcomer, ItsStopCountsOnceItHasJoined) {
+  const Stage stage;
+  const runtime::NodeRequest request = stage.request(0);
+  runtime::Mesh mesh(runtime::wire(request.graph), request.plan, 0);
+  runtime::Board board(mesh);
+  runtime::Conference conference(request.graph, 0, board);
+  board.report([](runtime::Board::News& news) {
+    news.of_peers.push_back({.node = 1, .event = net::PeerEvent::restarted, .incarnation = 2});
+    news.letters.push_back({.node = 1, .kind = runtime::Letter::Kind::stop, .incarnation = 2});
+  });
+  conference.listen({});
+  EXPECT_FALSE(board.is_stopping());
+  conference.admit(1);
+  EXPECT_TRUE(board.is_stopping());
+}
 
 class Simulation : public ::testing::TestWithParam<uint64_t> {};
 
