@@ -29,6 +29,10 @@ class Restart : public Sandbox {
     std::mt19937 random(::testing::UnitTest::GetInstance()->random_seed());
     for (int kills = 0; kills < 20; ++kills) {
       Job job(directory, "exec " + copy(file, rate) + " 2>>log");
+      // On a loaded machine, no run may live long enough to write.
+      if (kills == 10) {
+        ASSERT_TRUE(eventually([&] { return !read("copy.txt").empty(); })) << read("log");
+      }
       std::this_thread::sleep_for(std::chrono::microseconds(random() % (longest_life / 1us)));
       const std::vector<pid_t> nodes = job.children();
       if (nodes.empty() || kills % 3 == 0) {
@@ -38,7 +42,6 @@ class Restart : public Sandbox {
       }
       ASSERT_NE(job.wait(), 0) << read("log");
     }
-    EXPECT_NE(read("copy.txt"), "") << "no run lived long enough to write";
     must(copy(file));
     // Every line is there, and nothing else is: no torn line either.
     must("cmp <(sort -u copy.txt) <(sort -u kjv.txt)");
