@@ -13,7 +13,8 @@ Absences::Absences(uint32_t core, CoreSite& site, net::Endpoint& endpoint,
 // The first core carries the letters, so what it knows of a peer is never older than an order.
 void Absences::begin() {
   if (core_ == 0) return;
-  for (uint16_t node = 0; node < site_.node.incarnations.size(); ++node) {
+  const auto nodes = static_cast<uint16_t>(site_.node.incarnations.size());
+  for (uint16_t node = 0; node < nodes; ++node) {
     if (node != site_.node.node) endpoint_.expect(node, site_.node.incarnations[node]);
   }
 }

@@ -28,7 +28,8 @@ Roster::Roster(const NodeSite& site, Board& board, Conference& conference,
 
 void Roster::step(Instant now) {
   for (const PeerNews& news : conference_.take_peer_news()) take(news);
-  for (uint16_t node = 0; node < members_.size(); ++node) {
+  const auto nodes = static_cast<uint16_t>(members_.size());
+  for (uint16_t node = 0; node < nodes; ++node) {
     if (board_.phase() >= Phase::halted) return;
     mind_absence(node, now);
     if (board_.phase() == Phase::running) advance(node, now);
