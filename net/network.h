@@ -30,8 +30,6 @@ struct NodeAddress {
   std::string name;
   uint32_t ipv4 = 0;       // Host byte order. Nodes joined by memif may leave both 0.
   uint16_t base_port = 0;  // Core N has the UDP port base_port + N.
-  /// Whether it has Transport::udp, and so can be sent several packets as one.
-  bool is_behind_kernel = false;
 };
 
 struct CoreNeeds {
@@ -110,7 +108,8 @@ struct LinkCounters {
 
 /// What one core has found out about another node.
 enum class PeerEvent : uint8_t {
-  /// Unheard for the peer timeout. Nothing is dropped, and the link keeps trying.
+  /// One of its cores is unheard for the peer timeout. Nothing is dropped, and the link keeps
+  /// trying.
   silent,
   /// The same process is heard again, after `silent`.
   back,

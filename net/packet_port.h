@@ -43,6 +43,11 @@ class PacketPort {
   /// Whether packets cross only shared memory, which corrupts nothing.
   virtual bool is_shared_memory() const { return false; }
 
+  /// Whether a train of packets that arrives as one, as it does over veth, is cut up for this port.
+  virtual bool takes_trains() const { return false; }
+  /// Passes on what the process now at `node` says of its own takes_trains().
+  virtual void allow_trains(uint16_t /*node*/, bool /*are_allowed*/) {}
+
   /// Queues the kLinkHeaderBytes before the frame's data, and its `size` bytes. Those include the
   /// link's trailer, and so may reach kFrameTailroom past its capacity. The caller still owns the
   /// frame, and may release it at any time, but must not change it or transmit it again.

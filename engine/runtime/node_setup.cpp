@@ -130,8 +130,7 @@ std::unique_ptr<net::Network> open_network(const NodeRequest& request, const Mes
   settings.mtu_bytes = net::kMaxMtuBytes;
   for (const topo::Node& node : graph.nodes) {
     const topo::Address address = node.address.value_or(topo::Address{});
-    settings.nodes.push_back(
-        {node.name, address.ipv4, address.port, node.transport == topo::Transport::udp});
+    settings.nodes.push_back({node.name, address.ipv4, address.port});
     settings.mtu_bytes = std::min(settings.mtu_bytes, node.interface.mtu_bytes);
   }
   const topo::Node& self = graph.nodes[request.node];

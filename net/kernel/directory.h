@@ -21,7 +21,7 @@ class Directory {
   /// The core of another node that would have this address.
   std::optional<CoreAddress> peer_at(const sockaddr_in& address) const;
   const std::string& name_of(uint16_t node) const { return nodes_[node].name; }
-  bool is_behind_kernel(uint16_t node) const { return nodes_[node].is_behind_kernel; }
+  size_t node_count() const { return nodes_.size(); }
 
  private:
   /// Orders by IP address, and then by port.

@@ -37,18 +37,23 @@ class KernelPort final : public PacketPort {
         pools_(pools),
         inlet_(make_inlet(socket, pools.receive, method)),
         batcher_(socket, method),
-        can_segment_(can_segment(socket)) {}
+        can_segment_(can_segment(socket)),
+        takes_trains_by_node_(directory.node_count()) {}
   ~KernelPort() override { end_batch(); }
 
   FramePool& pool() override { return pools_.send; }
   FramePool& local_pool() override { return pools_.local; }
   FramePool& reserve() override { return pools_.reserve; }
 
+  bool takes_trains() const override { return true; }
+  void allow_trains(uint16_t node, bool are_allowed) override {
+    takes_trains_by_node_[node] = are_allowed;
+  }
+
   void transmit(CoreAddress to, Frame& frame) override {
-    // Over veth a train arrives as one packet, which only a kernel can take apart. A resend goes
-    // alone, and so gets through even where trains do not.
+    // A resend goes alone, and so gets through even where trains do not.
     const bool may_couple =
-        can_segment_ && frame.pool == &pools_.send && directory_.is_behind_kernel(to.node);
+        can_segment_ && frame.pool == &pools_.send && takes_trains_by_node_[to.node];
     batch_.add(directory_.address_of(to),
                {frame.data - kLinkHeaderBytes, kLinkHeaderBytes + frame.size}, may_couple);
     if (!borrow(frame) || batch_.is_full()) send_batch();
@@ -134,6 +139,7 @@ class KernelPort final : public PacketPort {
   Batcher batcher_;
   SendBatch batch_;
   bool can_segment_;
+  std::vector<bool> takes_trains_by_node_;
   uint64_t strays_ = 0;
   uint64_t unsent_ = 0;
   int explained_error_ = 0;

@@ -23,6 +23,7 @@ struct Connection {
   bool is_to_be_flushed = false;
   bool is_timed = false;
   uint32_t beats_unheard = 0;
+  Duration silence{};
   FrameQueue waiting{};
   std::unique_ptr<Session> session{};
   Instant next_hello = kNever;

@@ -33,6 +33,7 @@ void Greeter::send(PacketPort& port, Greeting greeting) {
   greeting.incarnation = settings_.incarnation;
   greeting.fingerprint = settings_.fingerprint;
   greeting.from = self_.address;
+  greeting.traits = port.takes_trains() ? kTraitTakesTrains : 0;
   const GreetingHeader header{
       .prefix = {.version = settings_.version,
                  .kind = has_key() ? PacketKind::keyed_greeting : PacketKind::greeting},
@@ -60,7 +61,7 @@ Greeter::Verdict Greeter::read(CoreAddress from, Frame& packet, ReceivedGreeting
                        .open(header.number, bytes_of(header), {packet.data, sizeof(Greeting)})) {
     return Verdict::other_key;
   }
-  greeting = {load<Greeting>(packet.data), header.prefix.version, header.salt};
+  greeting = {load<Greeting>(packet.data), header.prefix.version, header.number, header.salt};
   const bool is_for_us = greeting.from == from && greeting.to == self_.address;
   return is_for_us && greeting.incarnation != 0 ? Verdict::genuine : Verdict::stray;
 }

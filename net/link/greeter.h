@@ -7,6 +7,7 @@ namespace millrace::net::link {
 /// A greeting that has passed its checks, though it may be old.
 struct ReceivedGreeting : Greeting {
   uint8_t version = 0;
+  uint64_t number = 0;
   Salt salt{};
 };
 

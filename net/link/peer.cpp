@@ -92,9 +92,18 @@ void Peer::answer(const Greeting& greeting) {
         has_nothing_to_learn ? 0 : std::min(greeting.replies_left, kRepliesToHello) - 1);
 }
 
+bool Peer::is_repeat(const ReceivedGreeting& greeting) {
+  const Connection* const connection = find(greeting.from.core);
+  return connection != nullptr && connection->session &&
+         connection->session->incarnation() == greeting.incarnation &&
+         !connection->session->admit_greeting(greeting.number);
+}
+
 void Peer::on_greeting(const ReceivedGreeting& greeting) {
   if (is_retired(greeting.incarnation)) {
     ++context_.counters.strays;
+  } else if (is_repeat(greeting)) {
+    ++context_.counters.duplicates;
   } else if (is_unusable() || !challenge_.is_met_by(greeting.echo, context_.now)) {
     answer(greeting);
   } else if (greeting.version != context_.settings.version ||
@@ -138,6 +147,8 @@ void Peer::on_proof(const ReceivedGreeting& greeting) {
   if (!joined.session) {
     joined.session =
         std::make_unique<Session>(context_, incarnation_, Party{greeting.from, greeting.salt});
+    joined.session->admit_greeting(greeting.number);
+    context_.port.allow_trains(node_, (greeting.traits & kTraitTakesTrains) != 0);
   } else if (joined.session->has_holes()) {
     refuse(Refusal::other, greeting.from.core);
     return give_up("frames for it were dropped while it was taken for dead; start all nodes again");
@@ -162,7 +173,6 @@ void Peer::turn_to(uint64_t incarnation) {
   if (std::exchange(incarnation_, incarnation) != 0) drop_frames();
   challenge_ = {};
   is_silent_ = false;
-  silence_ = {};
 }
 
 void Peer::drop_frames() {
@@ -171,6 +181,7 @@ void Peer::drop_frames() {
     while (!connection->waiting.empty()) release(connection->waiting.pop());
     if (connection->session) connection->session->suspend();
     connection->stage = Stage::apart;
+    connection->silence = {};
     connection->next_hello = kNever;
     connection->hello_interval = Connection::kFirstHelloInterval;
     agenda_.flush_soon(*connection);
@@ -209,35 +220,56 @@ void Peer::give_up(std::string_view reason) {
 
 // Signs of life.
 
-void Peer::end_silence() {
-  is_silent_ = false;
-  report(PeerEvent::back, "it is heard again");
+// Each connection is judged alone: a firewall or one dead route of many can cut off a single port.
+bool Peer::is_silent(const Connection& connection) const {
+  return connection.silence >= context_.settings.peer_timeout;
+}
+
+void Peer::begin_silence(const Connection& connection) {
+  is_silent_ = true;
+  const double seconds = std::chrono::duration<double>(context_.settings.peer_timeout).count();
+  const bool hears_others = std::ranges::any_of(connections_, [](const auto& each) {
+    return each->stage == Stage::open && each->is_heard();
+  });
+  report(PeerEvent::silent,
+         hears_others ? fmt::format("its core {0} was silent for {1:g}s though others are heard, "
+                                    "so that core is stuck or its UDP port (the node's plus {0}) "
+                                    "is blocked",
+                                    connection.address.core, seconds)
+                      : fmt::format("it was silent for {:g}s", seconds));
+}
+
+void Peer::end_silence(Connection& connection) {
+  if (!is_silent(connection)) return;
+  connection.silence = {};
+  is_silent_ =
+      std::ranges::any_of(connections_, [&](const auto& each) { return is_silent(*each); });
+  if (!is_silent_) report(PeerEvent::back, "it is heard again");
 }
 
 void Peer::beat(Duration listened) {
   if (is_unusable()) return greet(refused_core_, 0, kRepliesToHello);
-  bool is_awaited = false;
+  const Connection* silent = nullptr;
   for (const auto& connection : connections_) {
-    is_awaited = is_awaited || is_in_use(*connection);
-    if (connection->stage != Stage::open) continue;
-    if (const std::optional<PathLimit> limit = connection->session->path_limit()) {
-      path_limit_ = *limit;
-      refuse(Refusal::small_path, connection->address.core);
-      greet(refused_core_, 0, kRepliesToHello);
-      return give_up(describe(path_limit_, "to"));
+    if (connection->stage == Stage::open) {
+      if (const std::optional<PathLimit> limit = connection->session->path_limit()) {
+        path_limit_ = *limit;
+        refuse(Refusal::small_path, connection->address.core);
+        greet(refused_core_, 0, kRepliesToHello);
+        return give_up(describe(path_limit_, "to"));
+      }
+      connection->session->beat(connection->is_heard());
+      agenda_.flush_soon(*connection);
+      // A new process there could read nothing else of ours.
+      if (!connection->is_heard()) greet(connection->address.core, 0, kRepliesToHello);
     }
-    connection->session->beat();
-    agenda_.flush_soon(*connection);
-    // A new process there could read nothing else of ours.
-    if (!connection->is_heard()) greet(connection->address.core, 0, kRepliesToHello);
+    const bool is_missed =
+        connection->beats_unheard > 0 && incarnation_ != 0 && is_in_use(*connection);
+    connection->silence = is_missed ? connection->silence + listened : Duration::zero();
     if (connection->is_heard()) ++connection->beats_unheard;
+    if (is_silent(*connection)) silent = connection.get();
   }
-
-  const bool is_heard = std::exchange(is_heard_since_beat_, false);
-  silence_ = is_heard || !is_awaited || incarnation_ == 0 ? Duration::zero() : silence_ + listened;
-  if (silence_ < context_.settings.peer_timeout || std::exchange(is_silent_, true)) return;
-  const std::chrono::duration<double> timeout = context_.settings.peer_timeout;
-  report(PeerEvent::silent, fmt::format("it was silent for {:g}s", timeout.count()));
+  if (silent != nullptr && !is_silent_) begin_silence(*silent);
 }
 
 }  // namespace millrace::net::link

@@ -26,9 +26,8 @@ class Peer {
   /// For a packet that is genuine and new.
   void on_heard(Connection& connection) {
     connection.beats_unheard = 0;
-    is_heard_since_beat_ = true;
     if (is_silent_) [[unlikely]] {
-      end_silence();
+      end_silence(connection);
     }
   }
 
@@ -45,9 +44,12 @@ class Peer {
   Connection& add_connection(uint16_t core);
   bool is_in_use(const Connection& connection) const;
   void report(PeerEvent event, std::string_view detail) const;
-  void end_silence();
+  bool is_silent(const Connection& connection) const;
+  void begin_silence(const Connection& connection);
+  void end_silence(Connection& connection);
 
   void greet(uint16_t core, uint64_t echo, uint8_t replies_left);
+  bool is_repeat(const ReceivedGreeting& greeting);
   void answer(const Greeting& greeting);
   void on_mismatch(const ReceivedGreeting& greeting);
   void on_proof(const ReceivedGreeting& greeting);
@@ -63,7 +65,6 @@ class Peer {
   Context& context_;
   Agenda& agenda_;
   uint16_t node_;
-  bool is_heard_since_beat_ = false;
   bool is_silent_ = false;
   Refusal refusal_ = Refusal::none;
   std::vector<Connection*> by_core_;
@@ -73,7 +74,6 @@ class Peer {
   Challenge challenge_;
   /// Earlier processes. A second session with one would have the keys of the first.
   std::vector<uint64_t> retired_;
-  Duration silence_{};
   Instant next_hint_{};
   uint16_t refused_core_ = 0;
   PathLimit path_limit_;

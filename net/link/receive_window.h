@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "net/link/context.h"
 
 namespace millrace::net::link {
@@ -45,11 +47,12 @@ class ReceiveWindow {
     return held;
   }
 
-  void drop_early_frames() {
-    if (!has_gap()) return;
+  /// Returns how many there were.
+  uint32_t drop_early_frames() {
+    if (!has_gap()) return 0;
     for (FramePtr& frame : early_) frame.reset();
     context_.early_frames -= early_count_;
-    early_count_ = 0;
+    return std::exchange(early_count_, 0);
   }
 
  private:

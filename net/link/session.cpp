@@ -207,8 +207,10 @@ void Session::run_timers(bool is_partner_heard) {
   }
 }
 
-void Session::beat() {
+void Session::beat(bool is_partner_heard) {
   is_ack_due_ = true;
+  // A dead partner's gap never closes, and the other connections need the room.
+  if (!is_partner_heard) context_.counters.overflows += receiving_.drop_early_frames();
   history_.fade_lateness();
 }
 

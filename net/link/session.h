@@ -20,6 +20,13 @@ class Session {
   /// The partner has answered the greeting that left when the session was made.
   void on_confirmed() { sending_.guess_round_trip(context_.now - made_at_); }
 
+  /// False if a greeting of the partner's is a replay, or a later one has come before it.
+  bool admit_greeting(uint64_t number) {
+    if (number < greetings_end_) return false;
+    greetings_end_ = number + 1;
+    return true;
+  }
+
   /// Checks and decrypts a packet. False if it was counted as a fault, and has changed nothing.
   bool admit(const SessionHeader& header, Frame& payload);
   /// Acts on a packet that was admitted.
@@ -31,7 +38,7 @@ class Session {
     return std::min({sending_.deadline(), ack_at_, path_test_ ? path_test_->next_round() : kNever});
   }
   void run_timers(bool is_partner_heard);
-  void beat();
+  void beat(bool is_partner_heard);
 
   /// Set once the path has been shown to drop a frame for its size.
   std::optional<PathLimit> path_limit() const;
@@ -64,6 +71,7 @@ class Session {
   CoreAddress partner_;
   Instant made_at_ = context_.now;
   uint64_t next_number_ = 0;
+  uint64_t greetings_end_ = 0;
 
   uint32_t frames_to_acknowledge_ = 0;
   bool is_ack_due_ = false;

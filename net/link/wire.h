@@ -80,6 +80,9 @@ struct PathLimit {
   uint16_t passing_bytes = 0;
 };
 
+/// The sender's PacketPort::takes_trains().
+inline constexpr uint16_t kTraitTakesTrains = 1U << 0U;
+
 struct Greeting {
   uint64_t incarnation = 0;
   uint64_t partner = 0;  // The incarnation with which the sender has a session here, or 0.
@@ -90,7 +93,7 @@ struct Greeting {
   CoreAddress to{};
   uint8_t replies_left = 0;
   Refusal refusal = Refusal::none;
-  uint16_t unused = 0;
+  uint16_t traits = 0;  // Unknown ones are ignored.
   PathLimit path{};
 };
 static_assert(sizeof(Greeting) == 56);

@@ -128,6 +128,23 @@ TEST_P(MixedRelay, SendsJumboPacketsWhole) {
   EXPECT_GT(counted_packets(), 1000);
 }
 
+// Over veth a train would reach a DPDK node as one packet, too large for it.
+TEST_P(MixedRelay, ANodeNeedNotKnowTheTransportOfAnother) {
+  plug_both();
+  must("yes 'lines of one length make packets of one size' | head -n 200000 >in.txt");
+  add_rule("meta length > 1500 counter");
+  const std::string wrongly_udp = driver_of("b") == "udp" ? "a" : "b";
+  const std::string misled = driver_of("b") == "udp" ? "b" : "a";
+  const auto command_of = [&](const std::string& node) {
+    if (node != misled) return command(node);
+    return fmt::format("{0} --set {1}_transport=udp --set {1}_device=", command(node), wrongly_udp);
+  };
+  Job a(directory, command_of("a"));
+  Job b(directory, command_of("b"));
+  expect_exact_copy(a, b);
+  EXPECT_EQ(counted_packets(), 0);
+}
+
 TEST_P(MixedRelay, CrossesAGateway) {
   b_ip = "10.77.1.2";
   plug_node("a");
@@ -163,6 +180,13 @@ class KernelRelay : public MixedRelay {
       "--set a_address=127.0.0.1:7400 --set b_address=127.0.0.1:7700 "
       "--set a_transport=udp --set b_transport=udp --report report.json";
 };
+
+TEST_P(KernelRelay, SendsTrainsToAnotherKernel) {
+  plug_both();
+  add_rule("meta length > 1500 counter");
+  relay();
+  EXPECT_GT(counted_packets(), 0);
+}
 
 TEST_P(KernelRelay, NeedsNeitherRootNorDpdk) {
   add_host("a");

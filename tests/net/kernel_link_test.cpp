@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 #include <netinet/udp.h>
+#include <sched.h>
 
+#include <cstdlib>
 #include <deque>
 #include <thread>
 
@@ -27,8 +29,8 @@ uint32_t own_ipv4() { return 0x7f400000 + static_cast<uint32_t>(getpid()); }
 /// Nodes on one address, with no port between them to spare.
 NetworkSettings settings_for(uint16_t self, uint16_t cores = 1) {
   NetworkSettings settings;
-  settings.nodes = {{"a", own_ipv4(), kBasePort, true},
-                    {"b", own_ipv4(), static_cast<uint16_t>(kBasePort + cores), true}};
+  settings.nodes = {{"a", own_ipv4(), kBasePort},
+                    {"b", own_ipv4(), static_cast<uint16_t>(kBasePort + cores)}};
   settings.self = self;
   settings.transport = Transport::udp;
   settings.incarnation = self + 1U;
@@ -223,6 +225,7 @@ TEST_P(KernelPort, SendsFramesThatWereReleasedBeforeTheFlush) {
 }
 
 TEST_P(KernelPort, CouplesNewFramesOfOneSizeAndOneSmallerAfterThem) {
+  port_->allow_trains(1, true);
   EXPECT_THAT(sizes_on_arrival({100, 100, 100, 90, 90, 200, 300, 100}, port_->pool()),
               ElementsAre(390, 90, 200, 400));
   EXPECT_THAT(sizes_on_arrival(std::vector<size_t>(50, 1400), port_->pool()),
@@ -230,13 +233,15 @@ TEST_P(KernelPort, CouplesNewFramesOfOneSizeAndOneSmallerAfterThem) {
   EXPECT_THAT(sizes_on_arrival({100, 100}, port_->reserve()), ElementsAre(100, 100));
 }
 
-TEST_P(KernelPort, NeverCouplesFramesForADpdkPeer) {
-  settings_.nodes[1].is_behind_kernel = false;
-  directory_ = Directory(settings_);
+TEST_P(KernelPort, CouplesFramesOnlyWhileThePeerTakesTrains) {
+  EXPECT_THAT(sizes_on_arrival({100, 100}, port_->pool()), ElementsAre(100, 100));
+  port_->allow_trains(1, true);
+  port_->allow_trains(1, false);
   EXPECT_THAT(sizes_on_arrival({100, 100}, port_->pool()), ElementsAre(100, 100));
 }
 
 TEST_P(KernelPort, StopsCouplingFramesOnceTheKernelRefusesATrain) {
+  port_->allow_trains(1, true);
   set_option(socket_.get(), SOL_SOCKET, SO_NO_CHECK, 1);  // A train needs checksums.
   for (int packet = 0; packet < 2; ++packet) {
     port_->transmit({1, 0}, *FramePtr(port_->pool().acquire()));
@@ -244,6 +249,38 @@ TEST_P(KernelPort, StopsCouplingFramesOnceTheKernelRefusesATrain) {
   port_->flush({});
   ASSERT_EQ(discards().overflows, 2);
   EXPECT_THAT(sizes_on_arrival({100, 100}, port_->pool()), ElementsAre(100, 100));
+}
+
+TEST_P(KernelPort, CountsWhatAFullSendBufferRefusesAndNeverWaits) {
+  // Loopback takes each packet at once, unless it has a slow queue. Only this thread gets one.
+  bool has_namespace = false;
+  std::jthread([&] {
+    has_namespace = unshare(CLONE_NEWNET) == 0;
+    if (!has_namespace) return;
+    ASSERT_EQ(std::system("PATH=$PATH:/usr/sbin; ip link set lo up && "
+                          "tc qdisc add dev lo root tbf rate 8bit burst 2000 limit 1000000"),
+              0);
+    const FileDescriptor socket = socket_at(directory_.address_of({0, 0}));
+    const FileDescriptor peer = socket_at(directory_.address_of({1, 0}));
+    set_option(socket.get(), SOL_SOCKET, SO_SNDBUF, 8192);
+    const auto port = make_port(socket.get(), directory_, pools_, GetParam());
+    const auto refused_after = [&](int packets) {
+      for (; packets > 0; --packets) {
+        const FramePtr frame(port->pool().acquire());
+        frame->size = frame->capacity;
+        port->transmit({1, 0}, *frame);
+      }
+      port->flush({});
+      LinkCounters counters;
+      port->add_discards(counters);
+      return counters.overflows;
+    };
+    const uint64_t refused = refused_after(1000);
+    EXPECT_THAT(refused, ::testing::AllOf(::testing::Gt(950), ::testing::Lt(1000)));
+    ASSERT_EQ(std::system("PATH=$PATH:/usr/sbin; tc qdisc delete dev lo root"), 0);
+    EXPECT_EQ(refused_after(10), refused);
+  }).join();
+  if (!has_namespace) GTEST_SKIP() << "a network namespace needs root";
 }
 
 TEST_P(KernelPort, CountsWhatAFullSocketDrops) {

@@ -55,6 +55,10 @@ class LinkSeeds : public testing::TestWithParam<uint64_t> {
   }
 };
 
+uint64_t frames_dropped(Simulation& world) {
+  return world.network.packets_lost(link::PacketKind::data) + world.totals().overflows;
+}
+
 void deliver_through_faults(Simulation& world) {
   const std::vector<CoreAddress> addresses = draw_world(world);
   const uint64_t most_frames = world.draw(10) == 0 ? 600 : 60;
@@ -75,26 +79,37 @@ void deliver_through_faults(Simulation& world) {
   ASSERT_TRUE(world.settle());
   for (const auto& core : world.cores) expect_clean_delivery(core, expected[core.address]);
 
-  // Every resend is owed to a lost packet, to a full reorder buffer, or to reordering that has not
-  // been measured yet. A few probes may also come before the round trip is known.
+  // Unless the path reorders, only a probe may resend a frame that was not dropped. A probe is owed
+  // to a lost frame or ack, but a few may come before the round trip is known.
   const LinkCounters totals = world.totals();
+  const uint64_t dropped = frames_dropped(world);
   const bool reorders = world.network.faults.jitter > 0ms;
-  const uint64_t unmeasured = reorders ? std::min(totals.frames_sent, streams * kWindowFrames) : 0;
   EXPECT_LE(totals.retransmissions - totals.tail_probes,
-            world.network.packets_lost() + totals.overflows + unmeasured);
-  EXPECT_LE(totals.tail_probes, world.network.packets_lost() + 4 * streams);
+            dropped + (reorders ? totals.frames_sent : 0));
+  EXPECT_LE(totals.tail_probes,
+            dropped + world.network.packets_lost(link::PacketKind::ack) + 4 * streams);
 }
 
 TEST_P(LinkSeeds, DeliverEachFrameOnceAndInOrder) {
-  uint64_t resends = 0;
-  uint64_t losses = 0;
+  struct Tally {
+    uint64_t frames = 0;
+    uint64_t resent = 0;
+    uint64_t dropped = 0;
+  };
+  std::array<Tally, 2> by_reordering{};
   for_each_seed<Correspondent>([&](Simulation& world) {
     deliver_through_faults(world);
-    resends += world.totals().retransmissions;
-    losses += world.network.packets_lost();
+    Tally& tally = by_reordering[world.network.faults.jitter > 0ms ? 1 : 0];
+    tally.frames += world.totals().frames_sent;
+    tally.resent += world.totals().retransmissions;
+    tally.dropped += frames_dropped(world);
   });
-  std::printf("%lu resends for %lu lost packets\n", resends, losses);
-  EXPECT_LE(resends, losses + losses / 2);
+  for (const Tally& tally : by_reordering) {
+    std::printf("%lu frames, %lu dropped, %lu resent\n", tally.frames, tally.dropped, tally.resent);
+  }
+  // Most of these transfers end before their reordering has been measured.
+  EXPECT_LE(by_reordering[0].resent, by_reordering[0].dropped * 105 / 100);
+  EXPECT_LE(by_reordering[1].resent, by_reordering[1].dropped * 170 / 100);
 }
 
 /// Frames that name both processes, so that one which crosses a restart shows.

@@ -182,6 +182,54 @@ TEST_P(Link, ReportsSilenceAndItsEndAndDropsNothing) {
   expect_clean_delivery(*b_, 1020);
 }
 
+TEST_P(Link, ReportsOneCoreThatIsCutOffWhileOthersAreHeard) {
+  constexpr CoreAddress kOther{1, 3};
+  connect();
+  const Core& other = start(kOther, 2);
+  for (const uint64_t frames : {5, 10}) {  // Before it was ever reached, and after.
+    network.filter = [&](CoreAddress from, CoreAddress to, PacketBytes&) {
+      return from != kOther && to != kOther;
+    };
+    a_->mail.plan(kOther, 5);
+    run_for(15s);
+    EXPECT_THAT(a_->mail.losses(), testing::Contains(HasSubstr("its core 3 was silent for 10s")));
+    EXPECT_EQ(a_->mail.events().size() % 2, 1);
+    network.filter = nullptr;
+    ASSERT_TRUE(settle(1s));
+    EXPECT_EQ(other.mail.received(), frames);
+  }
+  EXPECT_THAT(a_->mail.events(),
+              ElementsAre(PeerEvent::silent, PeerEvent::back, PeerEvent::silent, PeerEvent::back));
+}
+
+TEST_P(Link, ReplayedPacketsGetNoAnswerAndKeepNoDeadPeerAlive) {
+  settings.peer_timeout = 1s;
+  cores.clear();
+  a_ = &start(kA, 1);
+  b_ = &start(kB, 2);
+  std::vector<PacketBytes> recording;
+  network.filter = [&](CoreAddress from, CoreAddress, PacketBytes& packet) {
+    if (from == kB) recording.push_back(packet);
+    return true;
+  };
+  b_->mail.plan(kA, 1);
+  ASSERT_TRUE(settle());
+  kill(kB.node);
+  const auto replay = [&] {
+    for (const PacketBytes& packet : recording) network.inject(kB, kA, packet, network.now);
+    run_for(10us);
+  };
+  const uint64_t packets_sent = network.packets_sent();
+  replay();
+  EXPECT_EQ(network.packets_sent(), packets_sent);
+  EXPECT_EQ(a_->counters().duplicates, recording.size());
+  for (int round = 0; round < 15; ++round) {
+    run_for(100ms);
+    replay();
+  }
+  EXPECT_THAT(a_->mail.events(), ElementsAre(PeerEvent::silent));
+}
+
 TEST_P(Link, ItsOwnPauseIsNotThePeersSilence) {
   connect();
   b_->paused = true;
@@ -377,6 +425,21 @@ TEST_P(Link, CountsAndDropsEveryDamagedOrRepeatedPacket) {
   EXPECT_EQ(b_->counters().strays + b_->counters().corrupt, damaged);
   EXPECT_EQ(b_->counters().duplicates, 1);
   expect_clean_delivery(*b_, 1);
+}
+
+TEST_P(Link, AnAbsentPeerDoesNotKeepTheReorderBuffer) {
+  connect();
+  lose_frame(0, 1'000'000);
+  a_->mail.plan(kB, kWindowFrames);
+  run_for(10ms);
+  EXPECT_EQ(b_->pools.receive.frames_in_use(), kWindowFrames - 1);
+  a_->paused = true;
+  run_for(1s);
+  EXPECT_EQ(b_->pools.receive.frames_in_use(), 0);
+  network.filter = nullptr;
+  a_->paused = false;
+  ASSERT_TRUE(settle(1s));
+  expect_clean_delivery(*b_, 20 + kWindowFrames);
 }
 
 TEST_P(Link, HoldsBoundedFramesForManyConnectionsWithHoles) {

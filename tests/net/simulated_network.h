@@ -40,8 +40,8 @@ class SimulatedNetwork {
 
   std::mt19937_64& random() { return random_; }
   uint64_t packets_sent() const { return packets_sent_; }
-  /// The corrupted ones included.
-  uint64_t packets_lost() const { return packets_lost_; }
+  /// Of one kind, the corrupted ones included.
+  uint64_t packets_lost(link::PacketKind kind) { return packets_lost_[kind]; }
 
   /// Loses all packets from one node to another for a time.
   void cut(uint16_t from, uint16_t to, Instant begin, Duration length) {
@@ -52,8 +52,7 @@ class SimulatedNetwork {
     ++packets_sent_;
     if ((filter && !filter(from, to, bytes)) || is_cut(from, to) || happens(faults.loss) ||
         is_queue_full(to)) {
-      ++packets_lost_;
-      return;
+      return count_loss(bytes);
     }
     if (!bytes.empty() && happens(faults.corruption)) corrupt(bytes);
     Instant& departure = last_departures_[to.node];
@@ -117,8 +116,13 @@ class SimulatedNetwork {
     return last_departures_[to.node] > now + bottleneck.queue_packets * bottleneck.per_packet;
   }
 
+  void count_loss(const PacketBytes& bytes) {
+    if (bytes.size() >= sizeof(link::Prefix))
+      ++packets_lost_[load<link::Prefix>(bytes.data()).kind];
+  }
+
   void corrupt(PacketBytes& bytes) {
-    ++packets_lost_;
+    count_loss(bytes);
     const size_t at = random_() % bytes.size();
     if (happens(0.2)) return bytes.resize(at);
     bytes[at] ^= std::byte{1} << (random_() % 8);
@@ -129,7 +133,7 @@ class SimulatedNetwork {
   std::map<uint16_t, Instant> last_departures_;
   std::vector<Cut> cuts_;
   uint64_t packets_sent_ = 0;
-  uint64_t packets_lost_ = 0;
+  std::map<link::PacketKind, uint64_t> packets_lost_;
 };
 
 struct SimulatedPoolSizes {
