@@ -1,5 +1,7 @@
 #include "net/link/greeter.h"
 
+#include "alloc/key.h"
+
 namespace millrace::net::link {
 namespace {
 
@@ -25,6 +27,11 @@ Cipher Greeter::cipher_for(const Salt& salt) const {
 
 uint64_t Greeter::draw_challenge() {
   return draw<uint64_t>(settings_, "challenge", challenges_drawn_++) | 1U;
+}
+
+Duration Greeter::stagger(Duration interval) const {
+  const uint64_t chance = scramble(load<uint64_t>(self_.salt.data()) + greetings_sent_);
+  return interval - interval * static_cast<int>(chance % 512) / 1024;
 }
 
 void Greeter::send(PacketPort& port, Greeting greeting) {

@@ -22,6 +22,10 @@ class Greeter {
   /// Unpredictable, and not 0.
   uint64_t draw_challenge();
 
+  /// From half of `interval` to all of it. Cores that began together would otherwise greet in
+  /// bursts, of which a full queue takes almost nothing.
+  Duration stagger(Duration interval) const;
+
   /// Fills in the sender's own details. What the reserve has no room for is as good as lost.
   void send(PacketPort& port, Greeting greeting);
   /// `packet` has its header before its data.

@@ -77,7 +77,7 @@ void Peer::call(Connection& connection) {
     connection.next_hello = kNever;
   } else if (connection.next_hello == kNever || context_.now >= connection.next_hello) {
     greet(connection.address.core, 0, kRepliesToHello);
-    connection.next_hello = context_.now + connection.hello_interval;
+    connection.next_hello = context_.now + context_.greeter.stagger(connection.hello_interval);
     connection.hello_interval = std::min(2 * connection.hello_interval, kLastHelloInterval);
   }
 }

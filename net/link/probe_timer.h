@@ -18,12 +18,17 @@ class ProbeTimer {
   Duration round_trip() const { return mean_; }
   Duration least_round_trip() const { return least_; }
 
+  /// Stands until the first measurement replaces it.
+  void guess_round_trip(Duration guess) {
+    if (is_measured_) return;
+    start_from(guess);
+    end_back_off();
+  }
+
   void add_round_trip(Duration sample) {
     if (!is_measured_) [[unlikely]] {
       is_measured_ = true;
-      mean_ = sample;
-      least_ = sample;
-      deviation_ = sample / 4;
+      start_from(sample);
     }
     deviation_ += (std::chrono::abs(sample - mean_) - deviation_) / 4;
     mean_ += (sample - mean_) / 8;
@@ -41,6 +46,12 @@ class ProbeTimer {
 
  private:
   static constexpr Duration kLongest = std::chrono::seconds(2);
+
+  void start_from(Duration round_trip) {
+    mean_ = round_trip;
+    least_ = round_trip;
+    deviation_ = round_trip / 4;
+  }
 
   Duration shortest_;
   Duration mean_ = std::chrono::milliseconds(10);

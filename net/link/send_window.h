@@ -34,10 +34,7 @@ class SendWindow {
   }
   Duration round_trip() const { return timer_.round_trip(); }
 
-  void guess_round_trip(Duration sample) {
-    timer_.add_round_trip(sample);
-    timer_.end_back_off();
-  }
+  void guess_round_trip(Duration guess) { timer_.guess_round_trip(guess); }
 
   bool has_room() const { return size() < kWindowFrames && on_path_ < congestion_.frames(); }
   /// Takes over the frame numbered end(), which leaves as this packet.

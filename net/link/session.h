@@ -17,7 +17,7 @@ class Session {
   uint64_t incarnation() const { return incarnation_; }
   size_t frames_in_flight() const { return sending_.size(); }
 
-  /// The partner has answered the greeting that left when the session was made.
+  /// The partner has answered the greeting that left when the session was made, or a repeat.
   void on_confirmed() { sending_.guess_round_trip(context_.now - made_at_); }
 
   /// False if a greeting of the partner's is a replay, or a later one has come before it.

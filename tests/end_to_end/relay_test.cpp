@@ -131,7 +131,7 @@ TEST_P(MixedRelay, SendsJumboPacketsWhole) {
 // Over veth a train would reach a DPDK node as one packet, too large for it.
 TEST_P(MixedRelay, ANodeNeedNotKnowTheTransportOfAnother) {
   plug_both();
-  must("yes 'lines of one length make packets of one size' | head -n 200000 >in.txt");
+  must("seq 1000000 1500000 >in.txt");  // Lines of one length make packets of one size.
   add_rule("meta length > 1500 counter");
   const std::string wrongly_udp = driver_of("b") == "udp" ? "a" : "b";
   const std::string misled = driver_of("b") == "udp" ? "b" : "a";

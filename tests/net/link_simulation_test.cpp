@@ -328,6 +328,10 @@ TEST(LinkCongestion, SharesAPortAmongManySenders) {
   EXPECT_GT(result.fairness, 0.2);
 }
 
+TEST(LinkCongestion, LetsCoresThatStartTogetherAllConnect) {
+  EXPECT_GT((Transfer{.senders = 50, .queue_packets = 128}.run().fairness), 0);
+}
+
 TEST(LinkReordering, CausesFewResendsOnceMeasured) {
   const auto result = Transfer{.faults = {.delay = 10us, .jitter = 50us}}.run();
   EXPECT_GT(result.utilisation, 0.9);

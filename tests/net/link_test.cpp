@@ -93,6 +93,14 @@ TEST_P(Link, RepairsALostLastFrameByAProbe) {
   EXPECT_EQ(a_->counters().tail_probes, 1);
 }
 
+TEST_P(Link, ASlowHandshakeIsNotTakenForALongRoundTrip) {
+  network.cut(kA.node, kB.node, network.now + kRoundTrip / 2, 500ms);
+  a_->mail.plan(kB, 1);
+  ASSERT_TRUE(settle());
+  lose_frame(0, 1);
+  EXPECT_LT(extra_round_trips_to_send(1), 2.5);
+}
+
 TEST_P(Link, RepairsALostResendInAnotherRoundTrip) {
   connect();
   lose_frame(5, 2);
