@@ -83,17 +83,40 @@ size_t count_needles(const std::byte* begin, const std::byte* end, uint64_t seed
   return found;
 }
 
-/// How often the needle lies in this process's memory, apart from the rings of the memif driver.
-size_t needles_in_memory(uint64_t seed) {
+struct Mapping {
+  const std::byte* begin;
+  const std::byte* end;
+  uint64_t inode;
+};
+
+/// This process's writable memory, apart from the rings of the memif driver.
+std::vector<Mapping> mappings() {
+  std::vector<Mapping> all;
   std::ifstream maps("/proc/self/maps");
-  size_t found = 0;
   for (std::string line; std::getline(maps, line);) {
     if (line.find(" rw-") == std::string::npos || line.find("memif") != std::string::npos) continue;
-    size_t dash = 0;
-    const auto* begin = reinterpret_cast<const std::byte*>(std::stoull(line, &dash, 16));
-    const auto* end =
-        reinterpret_cast<const std::byte*>(std::stoull(line.substr(dash + 1), nullptr, 16));
-    found += count_needles(begin, end, seed);
+    void* begin = nullptr;
+    void* end = nullptr;
+    uint64_t inode = 0;
+    EXPECT_EQ(std::sscanf(line.c_str(), "%p-%p %*s %*s %*s %lu", &begin, &end, &inode), 3);
+    all.push_back({static_cast<std::byte*>(begin), static_cast<std::byte*>(end), inode});
+  }
+  return all;
+}
+
+uint64_t inode_behind(const std::byte* address) {
+  for (const Mapping& each : mappings()) {
+    if (address >= each.begin && address < each.end) return each.inode;
+  }
+  return 0;
+}
+
+size_t needles_in_memory(uint64_t seed, uint64_t foreign_inode = 0) {
+  size_t found = 0;
+  for (const Mapping& each : mappings()) {
+    if (foreign_inode == 0 || each.inode != foreign_inode) {
+      found += count_needles(each.begin, each.end, seed);
+    }
   }
   return found;
 }
@@ -104,32 +127,40 @@ TEST_P(DataPath, APayloadLiesInOneFrameAndNowhereElse) {
   struct Found {
     size_t by_bolt;
     size_t by_spout;
+    uint64_t bolts_memory;  // A memif's server maps all that its zero-copy client has for DPDK.
   };
   Shared<Found> found;
   const auto seed = static_cast<uint64_t>(Clock::now().time_since_epoch().count());
-  rig.add("numbers",
-          Numbers{.count = 1,
-                  .emit =
-                      [&](TaskContext&, SpoutCollector& out, uint64_t n) {
-                        std::array<uint64_t, kNeedleWords> needle{};
-                        for (size_t at = 0; at < kNeedleWords; ++at)
-                          needle[at] = needle_word(seed, at);
-                        out.emit({std::as_bytes(std::span(needle)).subspan(0)}, {.id = n});
-                        explicit_bzero(needle.data(), sizeof(needle));
-                      },
-                  .on_ack = [&](uint64_t) { found->by_spout = needles_in_memory(seed); }});
+  rig.add("numbers", Numbers{.count = 1,
+                             .emit =
+                                 [&](TaskContext&, SpoutCollector& out, uint64_t n) {
+                                   std::array<uint64_t, kNeedleWords> needle{};
+                                   for (size_t at = 0; at < kNeedleWords; ++at)
+                                     needle[at] = needle_word(seed, at);
+                                   out.emit({std::as_bytes(std::span(needle)).subspan(0)},
+                                            {.id = n});
+                                   explicit_bzero(needle.data(), sizeof(needle));
+                                 },
+                             .on_ack =
+                                 [&](uint64_t) {
+                                   found->by_spout = needles_in_memory(seed, found->bolts_memory);
+                                 }});
   rig.add("sink", Script{.execute = [&](TaskContext&, const Tuple& input, Collector& out) {
             if (is_needle(input[0].as_bytes().data(), seed))
               found->by_bolt = needles_in_memory(seed);
+            if (GetParam() == Distance::other_node)
+              found->bolts_memory = inode_behind(input[0].as_bytes().data());
             out.ack(input);
           }});
   run_to_end(
       "spouts: {source: {type: numbers, NEAR}}\nbolts: {sink: {type: sink, from: source, FAR}}");
   // The bolt's slow search delays the link's acknowledgement, and a resend is a counted copy.
+  // It lands in the bolt's memory at once.
   const uint64_t resends = rig.copies("retransmission");
-  EXPECT_EQ(found->by_bolt, 1U);
-  EXPECT_GE(found->by_spout, 1U);
-  EXPECT_LE(found->by_spout, 1U + resends);
+  for (const size_t places : {found->by_bolt, found->by_spout}) {
+    EXPECT_GE(places, 1U);
+    EXPECT_LE(places, 1U + resends);
+  }
 }
 
 MILLRACE_AT_EACH_DISTANCE(DataPath);
