@@ -27,6 +27,14 @@ extern "C" pid_t getpid() noexcept {
   return stand_in_pid != 0 ? stand_in_pid : static_cast<pid_t>(syscall(SYS_getpid));
 }
 
+#ifdef __clang__
+#if __has_feature(address_sanitizer)
+// net_af_xdp never frees libxdp's handle of its program.
+extern "C" const char* __lsan_default_suppressions() { return "leak:libxdp.so\n"; }
+extern "C" const char* __lsan_default_options() { return "print_suppressions=0"; }
+#endif
+#endif
+
 namespace millrace::net::dpdk {
 namespace {
 

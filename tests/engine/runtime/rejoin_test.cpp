@@ -8,6 +8,7 @@
 #include <array>
 #include <thread>
 
+#include "alloc/arena.h"
 #include "engine/cli/node_process.h"
 #include "tests/engine/runtime/rig.h"
 
@@ -132,7 +133,9 @@ bolts: {out: {type: moody, from: in, node: b}})");
   }
   // Credit alone held the spout back, and nothing else gathered what it emitted: 800 MB.
   EXPECT_LT(state->most_pending, 2000U);
-  EXPECT_LT(state->peak_kibibytes, early_peak + 32 * kKiB);
+  if (uses_jemalloc()) {  // A sanitizer keeps what was freed.
+    EXPECT_LT(state->peak_kibibytes, early_peak + 32 * kKiB);
+  }
   stop();
   expect_both_to_end(Outcome::stopped);
   EXPECT_EQ(state->acked + state->failed, state->emitted);
