@@ -34,7 +34,9 @@ class Game {
     }
     network_.filter = [this](CoreAddress from, CoreAddress /*to*/, PacketBytes& packet) {
       seen_[from.node].push_back(packet);
-      return losses_ == 0 || losses_-- == 0;
+      if (losses_ == 0) return true;
+      --losses_;
+      return false;
     };
   }
 
