@@ -29,7 +29,7 @@ class Sender final : public Spout {
     const std::optional<uint64_t> number = schedule_.due(context_->now());
     if (!number) return schedule_.all_sent() ? Next::exhausted : Next::idle;
     store(reinterpret_cast<std::byte*>(message_.data()), *number);
-    out.emit({Value(as_bytes(message_))}, {.id = *number});
+    out.emit({Value(as_bytes(message_))}, {.id = number});
     schedule_.on_sent();
     return Next::more;
   }

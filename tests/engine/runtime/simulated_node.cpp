@@ -53,7 +53,8 @@ SimulatedNode::SimulatedNode(const runtime::NodeRequest& request, net::Simulated
   }
   runtime::configure_components(request, site_);
   const uint64_t incarnation = network.random()() | 1U;
-  for (uint16_t index = 0; index < mesh_.core_count(); ++index) {
+  const auto cores = static_cast<uint16_t>(mesh_.core_count());
+  for (uint16_t index = 0; index < cores; ++index) {
     const net::LinkSettings link{.self = {static_cast<uint16_t>(request.node), index},
                                  .node_count = request.graph.nodes.size(),
                                  .incarnation = incarnation,

@@ -238,7 +238,7 @@ class Trial {
     const Duration length = 1ms * below(2500);
     healed_at_ = std::max(healed_at_, network_.now + length);
     const bool is_one_way = below(3) == 0;
-    for (uint16_t other = 0; other < nodes_.size(); ++other) {
+    for (auto other = static_cast<uint16_t>(nodes_.size()); other-- > 0;) {
       network_.cut(victim, other, network_.now, length);
       if (!is_one_way) network_.cut(other, victim, network_.now, length);
     }
