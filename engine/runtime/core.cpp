@@ -172,8 +172,9 @@ void Core::run_executors() {
   }
   site_.wake_at(std::min(next_sweep_, next_metrics_));
   site_.acker.flush();
-  if (finished_executors_ < executors_.size() && executors_[finished_executors_]->is_finished()) {
-    report_if_finished();
+  while (finished_executors_ < executors_.size() &&
+         executors_[finished_executors_]->is_finished()) {
+    if (++finished_executors_ == executors_.size()) report_finished();
   }
 }
 
@@ -186,15 +187,12 @@ void Core::collect_metrics() {
   for (const auto& executor : executors_) executor->guarded([&] { executor->collect_metrics(); });
 }
 
-void Core::report_if_finished() {
-  while (executors_[finished_executors_]->is_finished()) {
-    if (++finished_executors_ < executors_.size()) continue;
-    const bool was_cut_short = std::ranges::any_of(executors_, &Executor::was_cut_short);
-    return kit_.board.report([&](Board::News& news) {
-      ++news.finished_cores;
-      news.was_cut_short = news.was_cut_short || was_cut_short;
-    });
-  }
+void Core::report_finished() {
+  const bool was_cut_short = std::ranges::any_of(executors_, &Executor::was_cut_short);
+  kit_.board.report([&](Board::News& news) {
+    ++news.finished_cores;
+    news.was_cut_short = news.was_cut_short || was_cut_short;
+  });
 }
 
 void Core::spin() { idler_.should_yield(site_.now) ? std::this_thread::yield() : _mm_pause(); }

@@ -59,7 +59,7 @@ class Core final : private Addressee {
   void add_bolt_executor(ExecutorId id);
   void run_executors();
   void sweep();
-  void report_if_finished();
+  void report_finished();
   void spin();
   void rest(uint64_t revision);
   bool has_arrivals() const;

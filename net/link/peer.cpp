@@ -227,7 +227,7 @@ bool Peer::is_silent(const Connection& connection) const {
 
 void Peer::begin_silence(const Connection& connection) {
   is_silent_ = true;
-  const double seconds = std::chrono::duration<double>(context_.settings.peer_timeout).count();
+  const double seconds = seconds_of(context_.settings.peer_timeout);
   const bool hears_others = std::ranges::any_of(connections_, [](const auto& each) {
     return each->stage == Stage::open && each->is_heard();
   });
