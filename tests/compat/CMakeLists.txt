@@ -12,9 +12,11 @@ endforeach()
 add_test(NAME Compat.Api COMMAND compat_api $<TARGET_FILE:compat_plugin>)
 set_tests_properties(Compat.Api PROPERTIES TIMEOUT 180 LABELS quick)
 
-foreach(class Frozen Configs Routes Formats)
-  add_test(NAME Compat.${class} COMMAND python3 -B -W ignore -m unittest compat_test.${class})
-  set_tests_properties(Compat.${class} PROPERTIES
+foreach(test compat_test.Frozen compat_test.Configs compat_test.Formats foreign_test.Foreign
+             answers_test.Routes answers_test.ClusterRoutes)
+  cmake_path(GET test EXTENSION class)
+  add_test(NAME Compat${class} COMMAND python3 -B -W ignore -m unittest ${test})
+  set_tests_properties(Compat${class} PROPERTIES
     TIMEOUT 400 LABELS quick
-    ENVIRONMENT "MILLRACE=$<TARGET_FILE:millrace>;COMPAT_PLUGIN=$<TARGET_FILE:compat_plugin>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}")
+    ENVIRONMENT "MILLRACE=$<TARGET_FILE:millrace>;COMPAT_PLUGIN=$<TARGET_FILE:compat_plugin>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/bench/peers:${PROJECT_SOURCE_DIR}/tests")
 endforeach()

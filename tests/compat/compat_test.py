@@ -5,30 +5,13 @@ import json
 import os
 import re
 import shutil
-import subprocess
-import tempfile
-import time
-import unittest
-import urllib.error
-import urllib.request
-from pathlib import Path
 
 import surface
+from compat_rig import FORMATS, HERE, Case, frozen, frozen_lines, shape_of
 
-HERE = Path(__file__).parent
-FORMATS = HERE / "formats"
-MILLRACE = os.environ["MILLRACE"]
 UNITS = {"": 1, "ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "d": 86400} | {
     unit: 1024**power for power, unit in enumerate(("B", "KiB", "MiB", "GiB", "TiB"))
 }
-
-
-def frozen(pattern):
-    return sorted(HERE.glob(f"configs/*/{pattern}"))
-
-
-def frozen_lines(pattern):
-    return [line for path in frozen(pattern) for line in path.read_text().splitlines()]
 
 
 def key_paths(path):
@@ -59,32 +42,6 @@ def domain_of(value):
     return kind, set(), ends[0] if ends else 0, ends[1] if len(ends) > 1 else float("inf")
 
 
-def shape_of(value, path=""):
-    """The path and the type of each member of a JSON value."""
-    if isinstance(value, dict):
-        return {one for key, inner in value.items() for one in shape_of(inner, f"{path}.{key}")}
-    if isinstance(value, list):
-        return {one for inner in value for one in shape_of(inner, f"{path}[]")}
-    return {(path, "number" if type(value) in (int, float) else type(value).__name__)}
-
-
-class Case(unittest.TestCase):
-    maxDiff = None
-
-    def setUp(self):
-        self.home = Path(self.enterContext(tempfile.TemporaryDirectory()))
-
-    def millrace(self, *words):
-        result = subprocess.run(
-            [MILLRACE, *words], cwd=self.home, capture_output=True, text=True, timeout=60
-        )
-        self.assertEqual(result.returncode, 0, result.stderr)
-        return result.stdout
-
-    def assert_within(self, some, others, problem):
-        self.assertEqual(sorted(set(some) - set(others)), [], problem)
-
-
 class Frozen(Case):
     def test_no_file_has_changed_or_gone_and_each_is_listed(self):
         lines = [line for path in HERE.glob("*.sha256") for line in path.read_text().splitlines()]
@@ -102,7 +59,7 @@ class Configs(Case):
     def test_each_file_is_accepted(self):
         for name in ("input.txt", "old.key", "new.key"):
             (self.home / name).write_text(f"{name} has a line that is long enough to be a secret\n")
-        for path in frozen("topologies/*") + frozen("flume/*") + frozen("flux/*"):
+        for path in frozen("topologies/*"):
             with self.subTest(path.name):
                 self.millrace("check", path)
 
@@ -158,44 +115,10 @@ class Configs(Case):
         self.assert_within(listed, offered, "these have gone")
         self.assert_within(offered, listed, "add these to the next release's commands.txt")
 
-
-class Routes(Case):
-    def setUp(self):
-        super().setUp()
-        (self.home / "t.yaml").write_text(
-            "spouts: {in: {type: generate, rate: 10}}\nbolts: {out: {type: discard, from: in}}"
-        )
-        log = self.home / "log"
-        with log.open("w") as file:
-            run = subprocess.Popen(
-                [MILLRACE, "run", "t.yaml", "--console", "0"], cwd=self.home, stderr=file
-            )
-        self.addCleanup(run.wait, 60)
-        self.addCleanup(run.kill)
-        said = self.until(lambda: re.search(r"the console is at (http[^\s\"]+)", log.read_text()))
-        self.url = said[1].rstrip("/")
-        self.until(lambda: self.status_of("/readyz") == 200)
-
-    def until(self, condition):
-        deadline = time.monotonic() + 60
-        while not (result := condition()):
-            self.assertLess(time.monotonic(), deadline, (self.home / "log").read_text())
-            time.sleep(0.02)
-        return result
-
-    def status_of(self, route):
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        try:
-            with direct.open(self.url + route, timeout=60) as response:
-                return response.status
-        except urllib.error.HTTPError as error:
-            return error.code
-
-    def test_a_run_answers_each_route(self):
-        self.assertEqual(self.status_of("/v1/absent"), 404)
-        for route in frozen_lines("routes*.txt"):
-            with self.subTest(route):
-                self.assertEqual(self.status_of(route), 200)
+    def test_each_default_of_a_flag_is_frozen(self):
+        offered, listed = surface.defaults(), frozen_lines("defaults*.txt")
+        self.assert_within(listed, offered, "these have changed")
+        self.assert_within(offered, listed, "add these to the next release's defaults.txt")
 
 
 class Formats(Case):

@@ -1,8 +1,9 @@
 """What the program offers and the manual lists, as lines of the frozen lists.
 
-`python3 surface.py options`, `keys` or `commands` prints them.
+`python3 surface.py options`, `keys`, `commands` or `defaults` prints them.
 """
 
+import functools
 import os
 import re
 import subprocess
@@ -13,6 +14,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 KEY_PAGES = ("topology-files.md", "cluster-daemons.md")
 
 
+@functools.cache
 def output_of(*words: str) -> str:
     return subprocess.check_output([os.environ["MILLRACE"], *words], text=True, timeout=60)
 
@@ -61,6 +63,21 @@ def commands(*verb: str) -> list[str]:
         lines += [f"{name} {flag}{' VALUE' * is_valued}" for flag in names.split(",")]
     for inner in re.findall(r"^  ([a-z][\w-]*)", verbs, re.M):
         lines += commands(*verb, inner)
+    return lines
+
+
+def defaults() -> list[str]:
+    """`VERB FLAG | DEFAULT` for each word, number and variable that `--help` gives as one."""
+    lines = []
+    for verb in (line for line in commands() if " -" not in line):
+        flags = re.findall(
+            r"^  (-[^\s{]+)(.*(?:\n {8}.*)*)", output_of(*verb.split()[1:], "--help"), re.M
+        )
+        for names, text in flags:
+            values = re.findall(r"(\w+) \(the default\)", text)
+            for aside in re.findall(r"\((.*?)\)", text):
+                values += re.findall(r"(?<!\S)[$\d][\w.:]*", aside)
+            lines += [f"{verb} {names.split(',')[-1]} | {value}" for value in values]
     return lines
 
 

@@ -1,0 +1,4 @@
+config:
+  topology.message.timeout.secs: 5
+bolts:
+  - {id: log, className: org.apache.storm.flux.wrappers.bolts.LogInfoBolt}

@@ -1,0 +1,2 @@
+config:
+  topology.max.spout.pending: 200

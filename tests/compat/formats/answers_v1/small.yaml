@@ -1,0 +1,4 @@
+spouts:
+  in: {type: generate, rate: 10}
+bolts:
+  out: {type: discard, from: in}
