@@ -13,7 +13,7 @@
 #include <set>
 #include <string>
 
-namespace millrace::log {
+namespace millrace::logging {
 namespace {
 
 constexpr std::array<std::string_view, 4> kNames{"debug", "info", "warning", "error"};
@@ -115,4 +115,4 @@ void relay_warnings(std::function<void(std::string_view topic, std::string_view 
   once().relay = std::move(relay);
 }
 
-}  // namespace millrace::log
+}  // namespace millrace::logging

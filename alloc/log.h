@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-namespace millrace::log {
+namespace millrace::logging {
 
 enum class Level : uint8_t { debug, info, warning, error };
 
@@ -39,4 +39,4 @@ void warn_once(std::string_view topic, std::string_view message);
 /// them.
 void relay_warnings(std::function<void(std::string_view topic, std::string_view message)> relay);
 
-}  // namespace millrace::log
+}  // namespace millrace::logging

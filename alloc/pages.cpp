@@ -47,10 +47,11 @@ bool can_bind_memory(unsigned node) {
   const int error = bind_memory(probe.bytes().data(), kPageBytes, node);
   // A kernel without NUMA has one node, and nothing to remedy.
   if (error != 0 && error != ENOSYS) {
-    log::warn_once("mbind", fmt::format("memory cannot be bound to NUMA node {} ({}), so it goes "
-                                        "where it is first touched; allow the mbind call, in "
-                                        "Docker with --cap-add SYS_NICE",
-                                        node, describe(error)));
+    logging::warn_once("mbind",
+                       fmt::format("memory cannot be bound to NUMA node {} ({}), so it goes "
+                                   "where it is first touched; allow the mbind call, in "
+                                   "Docker with --cap-add SYS_NICE",
+                                   node, describe(error)));
   }
   return error == 0;
 }
@@ -61,9 +62,10 @@ void lock_all_memory() {
   // Under a finite limit, locking future memory would make later allocations fail.
   const bool unlimited = limit.rlim_cur == RLIM_INFINITY || geteuid() == 0;
   if (mlockall(MCL_CURRENT | MCL_ONFAULT | (unlimited ? MCL_FUTURE : 0)) == 0) return;
-  log::warn_once("mlock", fmt::format("memory cannot be locked ({}), so paging may add latency; "
-                                      "set `ulimit -l unlimited` or grant CAP_IPC_LOCK",
-                                      describe(errno)));
+  logging::warn_once("mlock",
+                     fmt::format("memory cannot be locked ({}), so paging may add latency; "
+                                 "set `ulimit -l unlimited` or grant CAP_IPC_LOCK",
+                                 describe(errno)));
 }
 
 Pages::Pages(size_t bytes, NumaNode node) {

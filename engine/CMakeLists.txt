@@ -1,4 +1,5 @@
 add_subdirectory(api)
+add_subdirectory(base)
 add_subdirectory(channel)
 add_subdirectory(components)
 add_subdirectory(runtime)

@@ -8,8 +8,8 @@
 #include "alloc/bytes.h"
 #include "alloc/clock.h"
 #include "net/file_descriptor.h"
+#include "net/io.h"
 #include "net/ip.h"
-#include "net/reactor.h"
 
 struct sockaddr;
 
@@ -40,7 +40,7 @@ class Feed {
 /// One task's datagrams to one address. They leave in order, by the end of the core's turn.
 class DatagramSender {
  public:
-  struct Progress {
+  struct Tally {
     uint64_t settled = 0;  // Datagrams so far that the kernel or the device took or refused.
     uint64_t refused = 0;
     int last_error = 0;  // An errno, for the latest that was refused.
@@ -50,13 +50,13 @@ class DatagramSender {
   virtual size_t max_payload_bytes() const = 0;
   /// Copies the payload. False if there is no room now; the core will take a turn when there is.
   virtual bool try_send(Bytes payload) = 0;
-  virtual Progress progress() = 0;
+  virtual Tally tally() = 0;
 };
 
-/// `socket` is a bound UDP socket. The result may be destroyed once `reactor` has shut down.
-std::unique_ptr<Feed> make_kernel_feed(FileDescriptor socket, Reactor& reactor);
-/// `socket` is a connected UDP socket. The result may be destroyed once `reactor` has shut down.
-std::unique_ptr<DatagramSender> make_kernel_sender(FileDescriptor socket, Reactor& reactor);
+/// `socket` is a bound UDP socket. The result may be destroyed once `io` has shut down.
+std::unique_ptr<Feed> make_kernel_feed(FileDescriptor socket, Io& io);
+/// `socket` is a connected UDP socket. The result may be destroyed once `io` has shut down.
+std::unique_ptr<DatagramSender> make_kernel_sender(FileDescriptor socket, Io& io);
 
 /// One core's use of one of its node's `ports`. Both throw std::runtime_error with the cause.
 class FeedPort {

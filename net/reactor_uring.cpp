@@ -24,10 +24,11 @@ void confine_workers(io_uring& ring, const std::vector<unsigned>& cpus) {
   const size_t bytes = mask.size() * sizeof(cpu_set_t);
   for (const unsigned cpu : cpus) CPU_SET_S(cpu, bytes, mask.data());
   if (const int result = io_uring_register_iowq_aff(&ring, bytes, mask.data()); result < 0) {
-    log::warn_once("io_uring workers",
-                   fmt::format("cannot place io_uring's workers ({}), so they may share a pinned "
-                               "core; use Linux 5.14 or later",
-                               std::generic_category().message(-result)));
+    logging::warn_once(
+        "io_uring workers",
+        fmt::format("cannot place io_uring's workers ({}), so they may share a pinned "
+                    "core; use Linux 5.14 or later",
+                    std::generic_category().message(-result)));
   }
 }
 
@@ -187,10 +188,10 @@ std::unique_ptr<Reactor> make_reactor(Doorbell& doorbell,
                                       const std::vector<unsigned>& worker_cpus) {
   auto [ring, error] = open_ring(kRingEntries);
   if (!ring) {
-    log::warn_once("io_uring",
-                   fmt::format("io_uring is unavailable ({}), so disk I/O uses plain calls that "
-                               "stall the core; {}, and use Linux 5.11 or later",
-                               std::generic_category().message(error), kRingRemedy));
+    logging::warn_once(
+        "io_uring", fmt::format("io_uring is unavailable ({}), so disk I/O uses plain calls that "
+                                "stall the core; {}, and use Linux 5.11 or later",
+                                std::generic_category().message(error), kRingRemedy));
     return make_plain_reactor(doorbell);
   }
   confine_workers(*ring, worker_cpus);

@@ -7,7 +7,8 @@
 #include <filesystem>
 #include <random>
 
-#include "engine/components/flume/base/files.h"
+#include "alloc/bytes.h"
+#include "engine/base/files.h"
 
 namespace millrace::test {
 
@@ -29,7 +30,7 @@ inline void mutate(std::string& text, const std::string& donor, std::mt19937& di
 inline void expect_on_damaged_seeds(const std::string& directory, bool (*holds)(std::string_view)) {
   std::vector<std::string> seeds;
   for (const auto& entry : std::filesystem::directory_iterator(directory))
-    seeds.push_back(flume::read_whole_file(entry.path(), kMiB).value());
+    seeds.push_back(read_whole_file(entry.path(), kMiB).value());
   std::ranges::sort(seeds);
   ASSERT_FALSE(seeds.empty()) << directory;
   for (unsigned seed = 0; seed < 500; ++seed) {

@@ -47,7 +47,8 @@ void set_time_zone(std::string name, topo::Diagnostics& diagnostics) {
 bool is_read(std::string_view property) {
   return property.starts_with("flume.monitoring.") || property.starts_with("flume.ssl.") ||
          property.starts_with("javax.net.ssl.") || property == "propertiesImplementation" ||
-         property == "user.home" || property == "user.timezone";
+         property == "user.home" || property == "user.timezone" || property == "HADOOP_USER_NAME" ||
+         property == "java.security.auth.login.config";
 }
 
 }  // namespace

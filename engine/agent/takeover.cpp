@@ -7,8 +7,8 @@
 #include <fstream>
 #include <map>
 
+#include "engine/base/files.h"
 #include "engine/components/flume/avro/binary.h"
-#include "engine/components/flume/base/files.h"
 #include "topo/text.h"
 
 namespace millrace::agent {
@@ -48,7 +48,7 @@ class Message {
     }
   }
   static Message in_file(const std::string& path) {
-    const std::string bytes = flume::read_whole_file(path, kMaxSmallFileBytes).value_or("");
+    const std::string bytes = read_whole_file(path, kMaxSmallFileBytes).value_or("");
     Reader in(bytes.empty() ? std::string_view("\0", 1) : bytes);
     return Message(in);
   }
@@ -87,7 +87,7 @@ class Replay {
     constexpr size_t kMostHeaderBytes = 64;
     const Message meta = Message::in_file(path + ".meta");
     std::ifstream log(path, std::ios::binary);
-    if (!log) flume::throw_file_error("read", path);
+    if (!log) throw_file_error("read", path);
     if (meta[write_order] <= checkpoint_order_) log.seekg(meta[position]);
     std::array<char, sizeof(uint32_t)> digits{};
     for (int kind = log.get();
@@ -110,7 +110,7 @@ class Replay {
  private:
   /// After a checksum: each transaction, its count of events and their places. Returns the sum.
   int64_t read_in_flight(const std::string& path, int64_t sign) {
-    const std::string bytes = flume::read_whole_file(path, kMaxSmallFileBytes).value_or("");
+    const std::string bytes = read_whole_file(path, kMaxSmallFileBytes).value_or("");
     Reader in(std::string_view(bytes).substr(std::min<size_t>(bytes.size(), 16)));
     const auto number = [&] {
       return __builtin_bswap64(load<uint64_t>(as_bytes(in.fixed(8)).data()));
@@ -149,7 +149,7 @@ std::map<uint64_t, std::string> logs_in(const std::vector<std::string>& director
   std::map<uint64_t, std::string> logs;
   for (const std::string& directory : directories) {
     if (std::error_code ignored; !fs::is_directory(directory, ignored)) continue;
-    for (const flume::DirectoryEntry& entry : flume::list_directory(directory)) {
+    for (const DirectoryEntry& entry : list_directory(directory)) {
       const std::string& name = entry.name;
       if (!name.starts_with("log-") || name.size() == 4 || name.size() > 20 ||
           name.find_first_not_of("0123456789", 4) != std::string::npos)

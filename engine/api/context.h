@@ -13,7 +13,7 @@
 #include "engine/api/metrics.h"
 #include "engine/api/tuple.h"
 #include "net/file_descriptor.h"
-#include "net/reactor.h"
+#include "net/io.h"
 #include "topo/graph.h"
 
 namespace millrace {
@@ -22,12 +22,13 @@ namespace net {
 class FeedPort;  // In net/feed.h.
 }
 
-using Io = net::Reactor;
+using net::Io;
 using IoOperation = net::Operation;
 using net::FileDescriptor;
 using net::kNonBlockingPipe;
 using net::kNoOffset;
 using TaskRange = topo::Range;
+using topo::Grouping;
 using topo::Guarantee;
 
 /// Rises with each checkpoint of one run.
@@ -53,7 +54,7 @@ struct TopologyLayout {
     std::string from;
     std::string stream;
     std::string to;
-    topo::Grouping grouping;
+    Grouping grouping;
     std::vector<std::string> key_fields;
   };
 

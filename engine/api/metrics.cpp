@@ -65,7 +65,7 @@ void LoggingMetricsConsumer::consume(const MetricsBatch& batch) {
         point.is_increment ? fmt::format("{:.0f}", point.value) : fmt::format("{:g}", point.value);
   }
   if (!batch.last_error.empty()) line += " last_error=" + topo::in_quotes(batch.last_error);
-  log::info(line);
+  logging::info(line);
 }
 
 }  // namespace millrace

@@ -157,8 +157,8 @@ void Serializers::fall_back(const ObjectType& type) const {
                      how_to_register(type));
   }
   type.has_warned.store(true, std::memory_order_relaxed);
-  log::warn_once("fallback " + type.name, fmt::format("{}, so the slower fallback packs it; {}",
-                                                      problem, how_to_register(type)));
+  logging::warn_once("fallback " + type.name, fmt::format("{}, so the slower fallback packs it; {}",
+                                                          problem, how_to_register(type)));
 }
 
 void Serializers::throw_namesake(const ObjectType& type) const {

@@ -144,14 +144,14 @@ class BoltDeclarer : public ComponentDeclarer<BoltDeclarer> {
   BoltDeclarer partial_key_grouping(const LocatedText& from, Stream stream, Fields fields);
 
   /// `grouping` is a GroupingFactory, or a CustomGrouping that is copied to each sender.
-  template <typename Grouping>
-  BoltDeclarer custom_grouping(const LocatedText& from, Grouping grouping) {
+  template <typename Custom>
+  BoltDeclarer custom_grouping(const LocatedText& from, Custom grouping) {
     return custom_grouping(from, kDefault, std::move(grouping));
   }
-  template <std::derived_from<CustomGrouping> Grouping>
-  BoltDeclarer custom_grouping(const LocatedText& from, Stream stream, Grouping grouping) {
+  template <std::derived_from<CustomGrouping> Custom>
+  BoltDeclarer custom_grouping(const LocatedText& from, Stream stream, Custom grouping) {
     return custom_grouping(from, stream, [grouping = std::move(grouping)] {
-      return std::make_unique<Grouping>(grouping);
+      return std::make_unique<Custom>(grouping);
     });
   }
   BoltDeclarer custom_grouping(const LocatedText& from, Stream stream, GroupingFactory make);
@@ -160,7 +160,7 @@ class BoltDeclarer : public ComponentDeclarer<BoltDeclarer> {
                               Stream stream = kDefault);
 
  private:
-  BoltDeclarer subscribe(const LocatedText& from, Stream stream, topo::Grouping grouping,
+  BoltDeclarer subscribe(const LocatedText& from, Stream stream, Grouping grouping,
                          std::optional<topo::DraftEntry> detail = {});
 };
 

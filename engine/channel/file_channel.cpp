@@ -165,7 +165,7 @@ void adopt_readers(const Setup& setup, const Directory& directory, Recovered& lo
   }
   for (const ReaderState& gone : stored) {
     if (gone.position.record == log.end.record) continue;
-    log::warn(topo::describe(
+    logging::warn(topo::describe(
         directory.where(),
         fmt::format("{} no longer reads channel {}, and the {} tuples that it had not consumed {}",
                     in_quotes(gone.name), in_quotes(setup.name),
@@ -200,7 +200,7 @@ void warn_of_plain_files(const Store& store, const Recovered& log) {
                                 std::ranges::any_of(log.segments | std::views::join, is_plain);
   const bool has_plain_state = log.end.sequence > 0 && log.key == kNoKey;
   if (store.keys().active() == kNoKey || (!has_plain_tuples && !has_plain_state)) return;
-  log::warn(topo::describe(
+  logging::warn(topo::describe(
       store.any().where(),
       fmt::format("channel {} has files that are not encrypted", in_quotes(store.channel())),
       "they go once they are consumed; if it always had a 'key', someone has put them there"));

@@ -19,10 +19,10 @@ void Incidents::attach(Metrics& metrics) {
 
 void Incidents::warn(const std::string& problem) {
   if (++warnings_ > kMaxWarnings) return;
-  log::warn(topo::describe(store_.any().where(), problem,
-                           warnings_ < kMaxWarnings
-                               ? "check the disk; every intact tuple is still delivered"
-                               : "check the disk; any more is only counted"));
+  logging::warn(topo::describe(store_.any().where(), problem,
+                               warnings_ < kMaxWarnings
+                                   ? "check the disk; every intact tuple is still delivered"
+                                   : "check the disk; any more is only counted"));
 }
 
 void Incidents::on_damage(size_t directory, const SegmentId& segment, const FoundCommit& commit) {
@@ -47,9 +47,9 @@ void Incidents::on_space(bool is_short, Instant now) {
   if (is_short == has_warned_of_space_ || (is_short && now < next_space_warning_)) return;
   has_warned_of_space_ = is_short;
   const std::string channel = topo::in_quotes(store_.channel());
-  if (!is_short) return log::info(fmt::format("channel {} has disk space again", channel));
+  if (!is_short) return logging::info(fmt::format("channel {} has disk space again", channel));
   next_space_warning_ = now + kSpaceWarningInterval;
-  log::warn(topo::describe(
+  logging::warn(topo::describe(
       store_.any().where(),
       fmt::format("channel {} takes no puts, as the disk of '{}' is full or under "
                   "'min_free_space', with {} bytes free",

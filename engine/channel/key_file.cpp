@@ -81,11 +81,11 @@ std::string read_secret(const KeyFile& file, std::string_view advice) {
                               kMinSecretBytes));
   }
   if (S_ISREG(status.st_mode) && (status.st_mode & S_IROTH) != 0) {
-    log::warn_once("key file " + file.path,
-                   topo::describe(file.where,
-                                  fmt::format("every user can read the key file {}",
-                                              topo::in_quotes(file.path)),
-                                  "run `chmod o-r` on it"));
+    logging::warn_once("key file " + file.path,
+                       topo::describe(file.where,
+                                      fmt::format("every user can read the key file {}",
+                                                  topo::in_quotes(file.path)),
+                                      "run `chmod o-r` on it"));
   }
   return std::string(secret);
 }

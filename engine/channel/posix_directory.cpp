@@ -144,11 +144,11 @@ class PosixDirectory final : public Directory {
   void probe_direct_io() {
     direct_ = fcntl(lock_.get(), F_SETFL, O_DIRECT) == 0;
     if (direct_) return;
-    log::warn_once("O_DIRECT",
-                   fmt::format("'{}' does not allow direct I/O, so the file channel syncs through "
-                               "the page cache, which is slower; set 'dir' to a directory on ext4 "
-                               "or XFS, in a container by mounting a volume",
-                               path_of()));
+    logging::warn_once(
+        "O_DIRECT", fmt::format("'{}' does not allow direct I/O, so the file channel syncs through "
+                                "the page cache, which is slower; set 'dir' to a directory on ext4 "
+                                "or XFS, in a container by mounting a volume",
+                                path_of()));
   }
 
   FileDescriptor directory_;

@@ -234,16 +234,17 @@ void note_missing_keys(const KeyRing& keys, Recovered& log) {
 void report(const Store& store, const Recovered& log) {
   const std::string channel = topo::in_quotes(store.channel());
   if (log.has_torn_tail) {
-    log::info(fmt::format("channel {}: cut an unfinished commit from the end of its log", channel));
+    logging::info(
+        fmt::format("channel {}: cut an unfinished commit from the end of its log", channel));
   }
   if (log.end.sequence == 0) return;
   for (const Store::Copy& copy : store.found_copies()) {
     if (copy.is_intact || !log.checkpoint) continue;
-    log::info(fmt::format("channel {}: '{}' is torn or damaged, so another copy is used", channel,
-                          copy.directory->path_of(copy.name)));
+    logging::info(fmt::format("channel {}: '{}' is torn or damaged, so another copy is used",
+                              channel, copy.directory->path_of(copy.name)));
   }
   if (log.checkpoint) return;
-  log::warn(
+  logging::warn(
       fmt::format("channel {} has no intact checkpoint, so its end is found by a scan, which "
                   "cannot tell whether its newest files are lost",
                   channel));

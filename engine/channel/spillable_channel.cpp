@@ -169,7 +169,7 @@ class SpillableChannel final : public Channel {
         memory_(capacity_of(setup.options, "memory_"), setup.readers.size(), setup.numa_node),
         order_(leftovers_.end_record, setup.readers.size()) {
     if (leftovers_.unread == 0) return;
-    log::warn(topo::describe(
+    logging::warn(topo::describe(
         setup.options.where(),
         fmt::format("an interrupted run left {} tuples on the disk of channel {}, which come "
                     "first; those that it held in memory are gone",

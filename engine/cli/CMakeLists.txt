@@ -21,7 +21,8 @@ millrace_library(run
   SOURCES command_line.cpp launcher.cpp node_process.cpp progress.cpp report.cpp run.cpp signals.cpp
           channel.cpp channel_dump.cpp channel_reinject.cpp channel_repair.cpp channel_stat.cpp
           channel_verify.cpp letters.cpp offline_writer.cpp
-          bench.cpp bench_files.cpp bench_send.cpp bench_series.cpp bench_settings.cpp bench_trial.cpp
+          bench.cpp bench_compare.cpp bench_files.cpp bench_send.cpp bench_series.cpp bench_settings.cpp
+          bench_trial.cpp
           agent.cpp avro_client.cpp doctor.cpp watch_flags.cpp flume_flags.cpp program.cpp
           new.cpp reference.cpp ${CMAKE_CURRENT_BINARY_DIR}/project_files.cpp
           cluster/client.cpp cluster/daemon_verbs.cpp cluster/describe.cpp cluster/dev.cpp cluster/flags.cpp

@@ -79,10 +79,11 @@ class AgentRun {
     while (true) {
       const runtime::NodeResult result = run_graph(*current);
       const bool has_failed = result.outcome >= Outcome::refused;
-      if (has_failed) log::error(result.error);
+      if (has_failed) logging::error(result.error);
       if (has_failed && previous && result.summary.elapsed < kTimeToProve &&
           signals_.count() == 0) {
-        log::warn("the new configuration cannot start, so the agent goes back to the one before");
+        logging::warn(
+            "the new configuration cannot start, so the agent goes back to the one before");
         current = std::move(previous);
         continue;
       }
@@ -121,7 +122,8 @@ class AgentRun {
     }
     std::ostringstream said;
     print(diagnostics, said);
-    if (!said.view().empty()) (compiled ? log::tell : log::error)(topo::trimmed(said.view()));
+    if (!said.view().empty())
+      (compiled ? logging::tell : logging::error)(topo::trimmed(said.view()));
     return compiled;
   }
 
@@ -130,7 +132,7 @@ class AgentRun {
       console_.emplace(request_.console, request_for(compiled), true);
     return true;
   } catch (const std::invalid_argument& refusal) {
-    log::error(refusal.what());
+    logging::error(refusal.what());
     return false;
   }
 
@@ -142,8 +144,8 @@ class AgentRun {
     const std::string type = property("type", "");
     if (type.empty()) return;
     if (topo::lowered(type) != "http" && !type.ends_with(".HTTPMetricsServer")) {
-      return log::warn("there is no monitoring of the type " + in_quotes(type) +
-                       "; write -Dflume.monitoring.type=http");
+      return logging::warn("there is no monitoring of the type " + in_quotes(type) +
+                           "; write -Dflume.monitoring.type=http");
     }
     const std::string digits = property("port", "41414");
     uint16_t port = 0;
@@ -166,8 +168,8 @@ class AgentRun {
       monitor_->begin(graph, compiled.agent.parts);
     }
     carryover_.want(memory_channels_of(graph, true));
-    log::info(fmt::format("agent {} is {}", in_quotes(graph.name),
-                          source_.flume.drains ? "draining its channels" : "starting"));
+    logging::info(fmt::format("agent {} is {}", in_quotes(graph.name),
+                              source_.flume.drains ? "draining its channels" : "starting"));
     const runtime::NodeRequest request = request_for(compiled);
     return console_ ? console_->run_node(request) : runtime::run_node(request);
   }
@@ -204,9 +206,9 @@ class AgentRun {
     texts_ = seen_;
     next_ = compile();
     if (!next_)
-      return log::warn(source_.file +
-                       " has changed, but has errors, so the agent runs on as it was");
-    log::info(source_.file + " has changed, so the agent reloads");
+      return logging::warn(source_.file +
+                           " has changed, but has errors, so the agent runs on as it was");
+    logging::info(source_.file + " has changed, so the agent reloads");
     carryover_.want(memory_channels_of(next_->graph, false));
   }
 
@@ -217,7 +219,7 @@ class AgentRun {
       if (kept.contains(channel)) continue;
       carryover_.take(channel);
       has_lost = true;
-      log::warn(
+      logging::warn(
           fmt::format("the memory channel {} has lost {}, which no sink took; use a file channel",
                       in_quotes(channel), topo::counted(count, "event")));
     }
@@ -228,9 +230,9 @@ class AgentRun {
     if (report_losses({}) || outcome == Outcome::failed) return kExitFailed;
     if (outcome == Outcome::refused) return kExitBadUsage;
     if (!source_.flume.drains) return kExitDone;
-    log::info(outcome == Outcome::finished
-                  ? "the channels are empty"
-                  : "the drain was stopped before the channels were empty");
+    logging::info(outcome == Outcome::finished
+                      ? "the channels are empty"
+                      : "the drain was stopped before the channels were empty");
     return outcome == Outcome::finished ? kExitDone : kExitFailed;
   }
 

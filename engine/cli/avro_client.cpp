@@ -7,9 +7,9 @@
 #include <thread>
 
 #include "engine/agent/java_options.h"
+#include "engine/base/files.h"
 #include "engine/cli/load.h"
 #include "engine/components/flume/avro/client.h"
-#include "engine/components/flume/base/files.h"
 #include "engine/components/flume/base/pipe_lines.h"
 #include "engine/components/flume/sinks/sinks.h"
 #include "engine/components/flume/sources/sources.h"
@@ -84,7 +84,7 @@ class Sender {
 
 void send_lines(const std::string& path, Sender& sender) {
   FileDescriptor input(path.empty() ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!input.is_open()) flume::throw_file_error("open", path);
+  if (!input.is_open()) throw_file_error("open", path);
   flume::PipeLines lines;
   while (input.is_open()) {
     const bool has_read = lines.read(input, [&](std::string_view line) { sender.add(line); });

@@ -26,7 +26,7 @@ net::FileDescriptor reach(const lab::SocketAddress& address) {
                         address.to_string(), error.code().message()));
       }
     }
-    if (is_first) log::info("waiting for a benchmark on " + address.to_string());
+    if (is_first) logging::info("waiting for a benchmark on " + address.to_string());
     std::this_thread::sleep_for(kRetryInterval);
   }
 }
@@ -43,7 +43,7 @@ int bench_send(const SendRequest& request) {
   print(diagnostics, std::cerr);
   if (diagnostics.has_errors()) return kExitBadUsage;
   const net::FileDescriptor control = reach(*address);
-  log::info(
+  logging::info(
       fmt::format("sending for the benchmark on {}, which has the results", address->to_string()));
   lab::serve_as_sender(control.get(), {*host, std::move(lines)});
   return kExitDone;

@@ -70,10 +70,10 @@ class Series {
     scratch_.empty();
     remark_on(load, tally, trial);
     const Histogram& latency = trial.ends.front().latency;
-    log::info(fmt::format("{:.0f} a second: achieved {:.0f}, p50 {:.1f} us, p99 {:.1f} us",
-                          load.per_second, trial.achieved_per_second,
-                          microseconds(latency.quantile(0.5)),
-                          microseconds(latency.quantile(0.99))));
+    logging::info(fmt::format("{:.0f} a second: achieved {:.0f}, p50 {:.1f} us, p99 {:.1f} us",
+                              load.per_second, trial.achieved_per_second,
+                              microseconds(latency.quantile(0.5)),
+                              microseconds(latency.quantile(0.99))));
     return trial;
   }
 

@@ -9,6 +9,7 @@
 
 #include "engine/agent/takeover.h"
 #include "engine/cli/bench.h"
+#include "engine/cli/bench_compare.h"
 #include "engine/cli/channel.h"
 #include "engine/cli/check.h"
 #include "engine/cli/cluster/flags.h"
@@ -23,7 +24,6 @@
 #include "engine/cli/reference.h"
 #include "engine/cli/run.h"
 #include "engine/cli/watch_flags.h"
-#include "engine/lab/output/compare.h"
 #include "engine/runtime/plugin_loader.h"
 
 namespace millrace::cli {
@@ -40,7 +40,7 @@ struct Arguments {
   AvroClientRequest avro_client;
   ClusterRequest cluster;
   DoctorRequest doctor;
-  lab::CompareOptions compare;
+  CompareOptions compare;
   std::string type;
   std::vector<std::string> plugins;
   bool markdown = false;
@@ -219,7 +219,7 @@ int run_bench_verb(const CLI::App& verb, const Arguments& arguments,
     std::cerr << "bench " << name << " takes no " << option->get_name() << "; leave it out\n";
     return kExitBadUsage;
   }
-  return name == "send" ? bench_send(arguments.send) : lab::compare_verb(arguments.compare);
+  return name == "send" ? bench_send(arguments.send) : bench_compare(arguments.compare);
 }
 
 void declare_reference_verbs(CLI::App& app, Arguments& to) {

@@ -35,8 +35,8 @@ void add_java_options(CLI::App& verb, std::string& conf_dir, std::vector<std::st
     add_repeated(
         verb, name, "PATHS",
         [](const std::string& paths) {
-          log::info("there is no Java, so " + topo::in_quotes(paths) +
-                    " is not searched; see --map");
+          logging::info("there is no Java, so " + topo::in_quotes(paths) +
+                        " is not searched; see --map");
         },
         "")
         ->group("");

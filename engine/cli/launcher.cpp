@@ -183,7 +183,7 @@ Ending launch(runtime::NodeRequest request, bool all_nodes, StopSignals& signals
       epoch.setbacks.clear();
     }
     if (epoch.setbacks.empty() || signals.count() > 0) return std::move(epoch.ending);
-    log::warn(epoch.ending.error + "; rolling back to the last checkpoint");
+    logging::warn(epoch.ending.error + "; rolling back to the last checkpoint");
     if (epoch.checkpoints.committed > 0) {
       request.fresh = false;
       request.dropped_state.clear();

@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <iostream>
 
+#include "engine/base/files.h"
 #include "engine/cli/load.h"
-#include "engine/components/flume/base/files.h"
 #include "topo/values.h"
 
 namespace millrace::cli {
@@ -27,11 +27,11 @@ int write_project(const std::string& directory) {
               << " exists, and is not an empty directory; choose another name\n";
     return kExitBadUsage;
   }
-  flume::make_directory(path);
+  make_directory(path);
   for (const auto& [file, text] : project_files()) {
-    flume::replace_file(path / file,
-                        absl::StrReplaceAll(std::string(text),
-                                            {{"%NAME%", name}, {"%VERSION%", MILLRACE_VERSION}}));
+    replace_file(path / file,
+                 absl::StrReplaceAll(std::string(text),
+                                     {{"%NAME%", name}, {"%VERSION%", MILLRACE_VERSION}}));
   }
   return deliver("Wrote " + topo::in_quotes(directory) +
                      ". In it, run:\n\n  cmake -B build && cmake --build build\n"

@@ -47,7 +47,7 @@ void flush_buffered_output() {
                           int pipe, pid_t parent) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) std::_Exit(EXIT_FAILURE);
-  log::relay_warnings([pipe](std::string_view topic, std::string_view message) {
+  logging::relay_warnings([pipe](std::string_view topic, std::string_view message) {
     send(pipe, News::warning, {topic, message});
   });
   request.watch = [&](const runtime::Totals& totals) {
@@ -127,7 +127,7 @@ void NodeProcess::take_message(Values fields) {
           number(1), number(2), number(3), {.committed = number(4), .with_progress = number(5)}};
       return;
     case News::warning:
-      return log::warn_once(fields[1].as_string(), fields[2].as_string());
+      return logging::warn_once(fields[1].as_string(), fields[2].as_string());
     case News::end:
       end_ = End{static_cast<runtime::Outcome>(number(1)), fields[2].as_bool(),
                  std::string(fields[3].as_string()), std::string(as_text(fields[4].as_bytes()))};

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "engine/channel/file_channel.h"
+#include "net/reactor.h"
 
 namespace millrace::cli {
 
@@ -32,7 +33,7 @@ class OfflineWriter::Task final : public TaskContext, public Collector {
     timers_.push_back(std::move(tick));
   }
   void wake_at(Instant /*when*/) override {}
-  Io& io() override { return *io_; }
+  net::Reactor& io() override { return *io_; }
   void pause_input() override { is_paused_ = true; }
   void resume_input() override { is_paused_ = false; }
   bool congested() const override { return false; }
@@ -70,7 +71,7 @@ class OfflineWriter::Task final : public TaskContext, public Collector {
   Config config_;
   Metrics metrics_;
   net::Doorbell doorbell_;
-  std::unique_ptr<Io> io_ = net::make_plain_reactor(doorbell_);
+  std::unique_ptr<net::Reactor> io_ = net::make_plain_reactor(doorbell_);
   std::vector<std::function<void()>> timers_;
   bool is_paused_ = false;
 };

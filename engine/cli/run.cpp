@@ -75,13 +75,14 @@ Ending run_nodes(const runtime::NodeRequest& request, bool all_nodes,
 }
 
 int conclude(const RunRequest& request, const topo::Graph& graph, const Ending& ending) {
-  if (!ending.error.empty()) log::error(ending.error);
+  if (!ending.error.empty()) logging::error(ending.error);
   if (ending.outcome == Outcome::already_finished) {
-    log::tell(graph.file +
-              ": this run has already finished, so its output is left alone; add --fresh to run it "
-              "again");
+    logging::tell(
+        graph.file +
+        ": this run has already finished, so its output is left alone; add --fresh to run it "
+        "again");
   } else if (ending.outcome == Outcome::stopped) {
-    log::tell(graph.file + ": stopped before the end of the input");
+    logging::tell(graph.file + ": stopped before the end of the input");
   }
   const bool is_reported =
       request.report.empty() || write_report(request.report, run_report(graph, ending));

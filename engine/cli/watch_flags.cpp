@@ -14,16 +14,16 @@ constexpr const char* kFormatVariable = "MILLRACE_LOG_FORMAT";
 
 // Each returns what is wrong, or else nothing.
 std::string set_level(const std::string& name) {
-  const std::optional<log::Level> level = log::level_named(name);
+  const std::optional<logging::Level> level = logging::level_named(name);
   if (!level) return in_quotes(name) + " is no level; write debug, info, warning or error";
-  log::set_level(*level);
+  logging::set_level(*level);
   return "";
 }
 
 std::string set_format(const std::string& name) {
   if (name != "text" && name != "json")
     return in_quotes(name) + " is no format; write text or json";
-  log::use_json(name == "json");
+  logging::use_json(name == "json");
   return "";
 }
 

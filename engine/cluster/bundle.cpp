@@ -9,9 +9,9 @@
 #include <array>
 #include <filesystem>
 
+#include "engine/base/files.h"
 #include "engine/cluster/fleet.h"
 #include "engine/cluster/records.h"
-#include "engine/components/flume/base/files.h"
 #include "engine/components/stored.h"
 #include "topo/text.h"
 
@@ -79,8 +79,8 @@ void put_in_place(const fs::path& path, std::string_view bytes, bool is_executab
   const std::string draft = path.parent_path() / ('.' + random_secret());
   const FileDescriptor file(
       open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, is_executable ? 0700 : 0600));
-  if (!file.is_open()) flume::throw_file_error("create", draft);
-  flume::write_at(file, draft, 0, bytes);
+  if (!file.is_open()) throw_file_error("create", draft);
+  write_at(file, draft, 0, bytes);
   const timespec time = time_for(bytes);
   const std::array<timespec, 2> times{time, time};
   futimens(file.get(), times.data());
@@ -137,7 +137,7 @@ void upload_bundle(Etcd& etcd, std::string_view bytes) {
 std::optional<std::string> BundleCache::read(const std::string& digest) const {
   if (!is_cluster_name(digest)) throw std::runtime_error("a bundle has no valid digest");
   std::optional<std::string> bytes =
-      flume::read_whole_file(fmt::format("{}/{}/bundle", root_, digest), Bundle::kMaxBytes);
+      read_whole_file(fmt::format("{}/{}/bundle", root_, digest), Bundle::kMaxBytes);
   return bytes && digest_of(*bytes) == digest ? std::move(bytes) : std::nullopt;
 }
 
@@ -168,7 +168,7 @@ BundleCache::Unpacked BundleCache::unpack(const std::string& digest) const {
   const fs::path directory = fs::path(root_) / digest / "files";
   fs::create_directories(directory);
   for (const Bundle::File& file : bundle.files) {
-    if (flume::read_whole_file(directory / file.path, Bundle::kMaxBytes) != file.bytes)
+    if (read_whole_file(directory / file.path, Bundle::kMaxBytes) != file.bytes)
       put_in_place(directory / file.path, file.bytes, file.is_executable);
   }
   return {std::move(bundle.application), directory.lexically_normal()};

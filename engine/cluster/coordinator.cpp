@@ -23,11 +23,12 @@ void tell_of(const Record& before, const Record& after) {
     std::vector<std::string> places;
     places.reserve(after.workers.size());
     for (const Worker& worker : after.workers) places.push_back(worker.node + " on " + worker.host);
-    log::info(fmt::format("{} starts, with {}", name, fmt::join(places, ", ")));
+    logging::info(fmt::format("{} starts, with {}", name, fmt::join(places, ", ")));
   }
   if (!after.shortage.empty() && after.shortage != before.shortage)
-    log::warn(name + " waits: " + after.shortage);
-  if (after.stage > Stage::stopping) log::info(fmt::format("{} is {}", name, status_of(after, {})));
+    logging::warn(name + " waits: " + after.shortage);
+  if (after.stage > Stage::stopping)
+    logging::info(fmt::format("{} is {}", name, status_of(after, {})));
 }
 
 /// Those that run come first, so that a lost host's work is moved before any that is queued starts.
@@ -61,7 +62,7 @@ class Coordinator {
     server_.start([this](const Call& call) { return front_->serve_api(call); },
                   [this] { return unreadiness(); },
                   [this](const Call& call) { return front_->serve_site(call); });
-    log::info("the coordinator and its console listen at " + server_.url());
+    logging::info("the coordinator and its console listen at " + server_.url());
   }
   Coordinator(const Coordinator&) = delete;
   Coordinator& operator=(const Coordinator&) = delete;
@@ -76,7 +77,7 @@ class Coordinator {
     seen_ = view->revision;
     if (view->leader_revision == 0) return leader_.campaign();
     if (std::exchange(leads_, leader_.leads(*view)) != leads_) {
-      log::info(leads_ ? "this coordinator leads" : "this coordinator no longer leads");
+      logging::info(leads_ ? "this coordinator leads" : "this coordinator no longer leads");
       leading_since_ = Clock::now();
     }
     if (leads_) {
@@ -86,7 +87,7 @@ class Coordinator {
     }
     if (Clock::now() >= chores_at_) do_chores();
   } catch (const std::runtime_error& error) {
-    if (std::exchange(last_problem_, error.what()) != last_problem_) log::warn(last_problem_);
+    if (std::exchange(last_problem_, error.what()) != last_problem_) logging::warn(last_problem_);
     std::this_thread::sleep_for(kTick);
   }
 

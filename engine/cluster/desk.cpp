@@ -6,10 +6,10 @@
 #include <filesystem>
 #include <future>
 
+#include "engine/base/files.h"
 #include "engine/cluster/daemons.h"
 #include "engine/cluster/ledger.h"
 #include "engine/cluster/process.h"
-#include "engine/components/flume/base/files.h"
 #include "engine/components/remote/text.h"
 #include "topo/text.h"
 
@@ -274,7 +274,7 @@ void Desk::describe(Change& change, const std::string& topology, const std::stri
   std::filesystem::remove_all(folder);
   std::filesystem::create_directory(folder);
   const auto write = [&](const char* name, std::string_view text) {
-    flume::write_at(open_log(folder + name), folder + name, 0, text);
+    write_at(open_log(folder + name), folder + name, 0, text);
   };
   write(kSetupFile, encode(change.setup));
   write(kDroppedFile, fmt::to_string(fmt::join(change.dropped_state, "\n")));
@@ -292,13 +292,12 @@ void Desk::describe(Change& change, const std::string& topology, const std::stri
         "the topology took over 30 s to load; leave slow work to its `open` and `prepare`");
   }
   if (*status != 0) {
-    const std::string said(
-        topo::trimmed(flume::read_whole_file(folder + "/log", 16 * kMiB).value_or("")));
+    const std::string said(topo::trimmed(read_whole_file(folder + "/log", 16 * kMiB).value_or("")));
     throw Refusal(WIFEXITED(*status) && !said.empty()
                       ? said
                       : "the process that loaded the topology " + describe_exit(*status));
   }
-  change.setup = decode<Setup>(flume::read_whole_file(folder + kSetupFile, 16 * kMiB).value_or(""));
+  change.setup = decode<Setup>(read_whole_file(folder + kSetupFile, 16 * kMiB).value_or(""));
   if (change.setup.shape.name != topology || change.setup.shape.state_dir != state_dir)
     throw std::invalid_argument("the request's name or directory is not that of its bundle");
 }

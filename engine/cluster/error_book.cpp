@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <utility>
 
+#include "engine/base/files.h"
 #include "engine/cluster/json.h"
 #include "engine/cluster/process.h"
-#include "engine/components/flume/base/files.h"
 
 namespace millrace::cluster {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kMaxErrorBytes = 2000;
 
 Json components_in(const std::string& path, const std::string& id) try {
-  const Json all = parse_json(flume::read_whole_file(path, 16 * kMiB).value_or(""));
+  const Json all = parse_json(read_whole_file(path, 16 * kMiB).value_or(""));
   return all.value("id", "") == id ? all.at("components") : Json::object();
 } catch (const std::exception&) {
   return Json::object();
@@ -41,10 +41,10 @@ void ErrorBook::write() try {
     components[component] = {{"time", last.first}, {"error", last.second}};
   const std::string draft = path_ + ".new";
   std::filesystem::remove(draft);
-  flume::write_at(open_log(draft), draft, 0, text_of({{"id", id_}, {"components", components}}));
+  write_at(open_log(draft), draft, 0, text_of({{"id", id_}, {"components", components}}));
   std::filesystem::rename(draft, path_);
 } catch (const std::system_error& error) {
-  log::warn_once("error book", error.what());
+  logging::warn_once("error book", error.what());
 }
 
 }  // namespace millrace::cluster

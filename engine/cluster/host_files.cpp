@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "engine/base/files.h"
 #include "engine/cluster/application.h"
 #include "engine/cluster/daemons.h"
 #include "engine/cluster/json.h"
 #include "engine/cluster/pulse.h"
-#include "engine/components/flume/base/files.h"
 #include "engine/console/feed/slot.h"
 
 namespace millrace::cluster {
@@ -22,8 +22,8 @@ std::string end_of_file(const std::string& path, size_t bytes) {
   const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string text;
   if (!file.is_open()) return text;
-  const auto size = static_cast<uint64_t>(flume::status_of(file, path).st_size);
-  flume::read_at(file, path, size - std::min<uint64_t>(size, bytes), bytes, text);
+  const auto size = static_cast<uint64_t>(stat_of(file, path).st_size);
+  read_at(file, path, size - std::min<uint64_t>(size, bytes), bytes, text);
   return text;
 }
 
@@ -85,8 +85,7 @@ Reply errors(const Record& record, const std::string& directory) {
   Json items = Json::array();
   for (const fs::path& path : files_in(directory, ".errors")) {
     // A power cut may have left it empty.
-    const Json all =
-        Json::parse(flume::read_whole_file(path, 16 * kMiB).value_or(""), nullptr, false);
+    const Json all = Json::parse(read_whole_file(path, 16 * kMiB).value_or(""), nullptr, false);
     if (!all.is_object() || all.value("id", "") != record.id) continue;
     for (const auto& [component, last] : all.at("components").items()) {
       items.push_back(last);
@@ -105,12 +104,11 @@ Reply state(const Call& call, const std::string& directory) {
   const std::string path = directory + '/' + name;
   const FileDescriptor file(
       directory.empty() ? -1 : open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
-  if (!file.is_open() && !directory.empty() && errno != ENOENT)
-    flume::throw_file_error("open", path);
+  if (!file.is_open() && !directory.empty() && errno != ENOENT) throw_file_error("open", path);
   if (!file.is_open()) return Reply::error(Reply::kGone, "this host does not have it");
   Reply reply{.type = kBinary};
   if (!name.empty())
-    flume::read_at(file, path, call.number("offset", 0, INT64_MAX), kStatePieceBytes, reply.body);
+    read_at(file, path, call.number("offset", 0, INT64_MAX), kStatePieceBytes, reply.body);
   return reply;
 }
 

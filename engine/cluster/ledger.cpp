@@ -55,7 +55,7 @@ auto EtcdLedger::patiently(Step step) {
       on_wait_();
       if (Clock::now() < remind_at) continue;
       remind_at = Clock::now() + std::chrono::minutes(1);
-      log::warn(fmt::format("checkpoints wait: {}", error.what()));
+      logging::warn(fmt::format("checkpoints wait: {}", error.what()));
     }
   }
 }

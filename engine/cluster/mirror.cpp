@@ -75,10 +75,10 @@ void Lease::keep(const std::stop_token& stop) {
     try {
       if (id_ != 0 && !etcd_.renew(id_)) id_ = 0;
       if (id_ == 0) id_ = etcd_.grant(life_);
-      if (!std::exchange(problem, {}).empty()) log::info("etcd answers");
+      if (!std::exchange(problem, {}).empty()) logging::info("etcd answers");
     } catch (const EtcdError& error) {
       if (std::exchange(problem, error.what()).empty() && !stop.stop_requested())
-        log::warn(problem);
+        logging::warn(problem);
     }
   } while (nap(stop, problem.empty() ? 500ms : 50ms));
 }
@@ -87,7 +87,7 @@ void Lease::give_up() try {
   thread_ = {};
   if (id_ != 0) etcd_.revoke(id_.exchange(0));
 } catch (const EtcdError&) {
-  log::info("the lease is left to run out");
+  logging::info("the lease is left to run out");
 }
 
 }  // namespace millrace::cluster

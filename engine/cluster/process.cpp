@@ -11,7 +11,7 @@
 #include <filesystem>
 #include <thread>
 
-#include "engine/components/flume/base/files.h"
+#include "engine/base/files.h"
 
 namespace millrace::cluster {
 namespace {
@@ -46,7 +46,7 @@ void mark_as_ours(const std::string& directory) {
                                   " has other files; name an empty or a new directory");
   }
   open_log(mark);
-  flume::sync_directory(directory);
+  sync_directory(directory);
 }
 
 }  // namespace
@@ -80,15 +80,15 @@ std::string describe_exit(int status) {
 
 FileDescriptor open_log(const std::string& path) {
   FileDescriptor log(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
-  if (!log.is_open()) flume::throw_file_error("open", path);
+  if (!log.is_open()) throw_file_error("open", path);
   return log;
 }
 
 FileDescriptor claim_directory(const std::string& path) {
-  flume::make_directory(path);
+  make_directory(path);
   mark_as_ours(path);
-  if (chmod(path.c_str(), S_IRWXU) != 0) flume::throw_file_error("keep other users out of", path);
-  FileDescriptor directory = flume::open_file(path, O_RDONLY | O_DIRECTORY);
+  if (chmod(path.c_str(), S_IRWXU) != 0) throw_file_error("keep other users out of", path);
+  FileDescriptor directory = open_file(path, O_RDONLY | O_DIRECTORY);
   // One that was killed takes a moment to let go.
   for (const Instant end = Clock::now() + 1s; flock(directory.get(), LOCK_EX | LOCK_NB) != 0;
        std::this_thread::sleep_for(10ms)) {

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 #include <sys/mman.h>
 
-#include "engine/components/flume/base/files.h"
+#include "engine/base/files.h"
 
 namespace millrace::cluster {
 
@@ -19,13 +19,13 @@ constexpr size_t kFileBytes = 4096;
 
 Pulse* map(const std::string& path) {
   const FileDescriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-  if (!file.is_open()) flume::throw_file_error("create", path);
+  if (!file.is_open()) throw_file_error("create", path);
   // On a full disk, a store into a hole would be a crash.
   errno = posix_fallocate(file.get(), 0, kFileBytes);
   void* const start =
       errno != 0 ? MAP_FAILED
                  : mmap(nullptr, kFileBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
-  if (start == MAP_FAILED) flume::throw_file_error("map", path);
+  if (start == MAP_FAILED) throw_file_error("map", path);
   return static_cast<Pulse*>(start);
 }
 

@@ -130,8 +130,8 @@ void View::apply(const Entry& change) try {
     update(topologies, kTopologyKeys, change);
   }
 } catch (const std::runtime_error& error) {
-  log::warn_once(change.key, fmt::format("etcd's key {} cannot be read, as {}",
-                                         in_quotes(change.key), error.what()));
+  logging::warn_once(change.key, fmt::format("etcd's key {} cannot be read, as {}",
+                                             in_quotes(change.key), error.what()));
   unreadable.insert(change.key);
 }
 

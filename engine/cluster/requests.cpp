@@ -14,9 +14,9 @@ constexpr double kLongestWaitSeconds = 86'400;
 constexpr uint32_t kLongestLogLevelSeconds = 365 * 86'400;
 
 /// Nothing for the level that it started with.
-std::optional<log::Level> level_in(const Json& request) {
+std::optional<logging::Level> level_in(const Json& request) {
   const std::string name = request.at("level");
-  const std::optional<log::Level> level = log::level_named(name);
+  const std::optional<logging::Level> level = logging::level_named(name);
   if (level || name.empty() || name == "default") return level;
   throw std::invalid_argument(in_quotes(name) +
                               " is no level; write debug, info, warning, error or default");
@@ -54,11 +54,11 @@ bool apply_wish(std::string_view verb, const Json& request, console::Wishes& wis
   }
   if (verb != "log-level") return false;
   require_known(request, {"level", "seconds"});
-  const std::optional<log::Level> level = level_in(request);
+  const std::optional<logging::Level> level = level_in(request);
   const Json seconds = request.value("seconds", Json(0U));
   if (!seconds.is_number_unsigned() || seconds > kLongestLogLevelSeconds)
     throw std::invalid_argument("the time must be whole seconds, up to a year");
-  wishes.log_level = level ? log::name_of(*level) : "";
+  wishes.log_level = level ? logging::name_of(*level) : "";
   wishes.log_level_until =
       seconds == 0 ? 0 : static_cast<uint64_t>(seconds_since_1970()) + seconds.get<uint64_t>();
   return true;
@@ -66,8 +66,8 @@ bool apply_wish(std::string_view verb, const Json& request, console::Wishes& wis
 
 Json change_log_level(const Json& request) {
   require_known(request, {"level"});
-  log::override_level(level_in(request));
-  return {{"level", log::name_of(log::level())}};
+  logging::override_level(level_in(request));
+  return {{"level", logging::name_of(logging::level())}};
 }
 
 }  // namespace millrace::cluster

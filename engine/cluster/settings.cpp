@@ -9,9 +9,9 @@
 #include <array>
 #include <filesystem>
 
+#include "engine/base/files.h"
 #include "engine/cluster/offer.h"
 #include "engine/components/flume/base/declare.h"
-#include "engine/components/flume/base/files.h"
 #include "engine/components/remote/text.h"
 #include "topo/block.h"
 #include "topo/source_text.h"
@@ -91,7 +91,7 @@ class DaemonReader {
   }
   std::string readable_path(const char* key) {
     return from_file(key, [](const std::string& path) {
-      if (access(path.c_str(), R_OK) != 0) flume::throw_file_error("read", path);
+      if (access(path.c_str(), R_OK) != 0) throw_file_error("read", path);
       return path;
     });
   }
@@ -231,7 +231,7 @@ std::optional<SupervisorSettings> read_supervisor_settings(std::string_view text
 }
 
 std::string read_secret_file(const std::string& path) {
-  const std::optional<std::string> bytes = flume::read_whole_file(path, kMaxSecretBytes);
+  const std::optional<std::string> bytes = read_whole_file(path, kMaxSecretBytes);
   if (!bytes) throw std::runtime_error(in_quotes(path) + " does not exist");
   Diagnostics ignored;
   const std::string secret(topo::trimmed(topo::decode_text(*bytes, path, ignored).value_or("")));

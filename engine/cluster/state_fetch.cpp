@@ -5,8 +5,8 @@
 
 #include <filesystem>
 
+#include "engine/base/files.h"
 #include "engine/cluster/daemons.h"
-#include "engine/components/flume/base/files.h"
 #include "engine/components/remote/text.h"
 #include "engine/runtime/state/manifest.h"
 
@@ -58,7 +58,7 @@ class Fetcher {
       } catch (const std::system_error&) {
         throw;
       } catch (const std::runtime_error& error) {
-        log::warn(
+        logging::warn(
             fmt::format("cannot fetch state from host {}: {}", in_quotes(host), error.what()));
         silent_.insert(host);
       }
@@ -79,7 +79,7 @@ class Fetcher {
   // Its blocks have checksums, which whoever reads it checks.
   bool download(const std::string& host, const Wanted& file) {
     const std::string& url = url_of(host);
-    flume::make_directory(directory_);
+    make_directory(directory_);
     const std::string path = fmt::format("{}/fetched.{}", directory_, order_.node);
     FileDescriptor draft;
     for (uint64_t offset = 0; offset < file.bytes; offset += kStatePieceBytes) {
@@ -92,16 +92,16 @@ class Fetcher {
       if (reply.status != 200) throw std::runtime_error(reply.body);
       if (offset == 0)
         draft = FileDescriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-      if (!draft.is_open()) flume::throw_file_error("create", path);
+      if (!draft.is_open()) throw_file_error("create", path);
       if (file.is_stage && offset == 0 && reply.body.empty()) break;
       const size_t due = std::min<uint64_t>(file.bytes - offset, kStatePieceBytes);
       if (reply.body.size() < due) return false;
-      flume::write_at(draft, path, offset, std::string_view(reply.body).substr(0, due));
+      write_at(draft, path, offset, std::string_view(reply.body).substr(0, due));
     }
     if (!draft.is_open()) return true;
-    if (fdatasync(draft.get()) != 0) flume::throw_file_error("sync", path);
+    if (fdatasync(draft.get()) != 0) throw_file_error("sync", path);
     std::filesystem::rename(path, directory_ + '/' + file.name);
-    flume::sync_directory(directory_);
+    sync_directory(directory_);
     return true;
   }
 

@@ -5,13 +5,13 @@
 #include <list>
 #include <utility>
 
+#include "engine/base/files.h"
 #include "engine/cluster/bundle.h"
 #include "engine/cluster/daemons.h"
 #include "engine/cluster/mirror.h"
 #include "engine/cluster/process.h"
 #include "engine/cluster/requests.h"
 #include "engine/cluster/ward.h"
-#include "engine/components/flume/base/files.h"
 
 namespace millrace::cluster {
 namespace {
@@ -73,7 +73,7 @@ class Herald {
       if (holder != nullptr && decode<Host>(holder->value).identity != host_.identity) {
         has_name_ = false;
         revision_ = 0;
-        return log::warn_once(
+        return logging::warn_once(
             "name",
             fmt::format(
                 "another supervisor is called {}, so this one waits; give it another 'name'",
@@ -88,7 +88,7 @@ class Herald {
     sent_ = report;
     sent_lease_ = lease;
     if (answer.has_succeeded && !has_name_.exchange(true))
-      log::info(fmt::format("host {} has joined, at {}", in_quotes(host_.name), host_.url));
+      logging::info(fmt::format("host {} has joined, at {}", in_quotes(host_.name), host_.url));
   }
 
   Etcd& etcd_;
@@ -120,7 +120,7 @@ class Wards {
     fs::permissions(root_, fs::perms::owner_all);  // Orders hold secrets.
     for (const fs::directory_entry& entry : fs::directory_iterator(root_)) {
       try {
-        const auto text = flume::read_whole_file(entry.path().native() + kOrderFile, 16 * kMiB);
+        const auto text = read_whole_file(entry.path().native() + kOrderFile, 16 * kMiB);
         const Order order = Order::decode(text.value_or(""));
         wards_.emplace_back(settings, entry.path(), order_for(order.record, order.node));
       } catch (const std::runtime_error&) {
@@ -183,7 +183,7 @@ class Wards {
   void follow(const Record& record, uint32_t node, Instant now) try {
     ward_for(record, node).follow(record, now);
   } catch (const std::runtime_error& error) {
-    log::warn_once(error.what(), error.what());
+    logging::warn_once(error.what(), error.what());
     homeless_.push_back({.fence = record.fence(),
                          .node = record.workers[node].node,
                          .phase = Phase::failed,
@@ -209,8 +209,8 @@ class Wards {
 
 std::string identity_of(const std::string& dir) {
   const std::string path = dir + "/identity";
-  if (!fs::exists(path)) flume::replace_file(path, random_secret());
-  return flume::read_whole_file(path, kKiB).value_or("");
+  if (!fs::exists(path)) replace_file(path, random_secret());
+  return read_whole_file(path, kKiB).value_or("");
 }
 
 /// Removes what no topology needs: bundles, and the old logs of those that have ended.
@@ -276,7 +276,7 @@ void run_supervisor(SupervisorSettings settings, const StopWanted& is_stop_wante
         sweep(daemon.dir, *followed);
       }
     } catch (const std::runtime_error& error) {
-      log::warn_once(error.what(), error.what());
+      logging::warn_once(error.what(), error.what());
       std::this_thread::sleep_for(kIdleTick);
     }
     wards.step(Clock::now(), followed && herald.has_name());

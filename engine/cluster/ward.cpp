@@ -9,8 +9,8 @@
 #include <filesystem>
 #include <utility>
 
+#include "engine/base/files.h"
 #include "engine/cluster/process.h"
-#include "engine/components/flume/base/files.h"
 #include "engine/components/remote/text.h"
 #include "engine/console/feed/slot.h"
 
@@ -39,8 +39,8 @@ Ward::Ward(const SupervisorSettings& settings, std::string folder, Order order)
       is_alive_(!try_lock().is_open()),
       starts_(is_alive_ ? 1 : 0) {
   if (is_alive_) {
-    log::info(fmt::format("adopting worker {} of {}", in_quotes(report_.node),
-                          in_quotes(order_.record.name)));
+    logging::info(fmt::format("adopting worker {} of {}", in_quotes(report_.node),
+                              in_quotes(order_.record.name)));
     mind_process(Clock::now());
   } else {
     read_ending();
@@ -102,7 +102,7 @@ void Ward::start(Instant now) try {
   report_.restarts = starts_++;
   const FileDescriptor lock = try_lock();
   if (!lock.is_open()) throw std::runtime_error("another process has its folder");
-  flume::replace_file(folder_ + kOrderFile, order_.encode());
+  replace_file(folder_ + kOrderFile, order_.encode());
   std::filesystem::remove(folder_ + kEndFile);
   std::filesystem::create_directories(Order::log_directory(order_.daemon_dir, order_.record.name));
   pulse_->must_stop = pulse_->is_running = pulse_->is_active = false;
@@ -163,7 +163,7 @@ void Ward::on_exit(Instant now) {
 }
 
 bool Ward::read_ending() try {
-  const std::string text = flume::read_whole_file(folder_ + kEndFile, kMiB).value_or("");
+  const std::string text = read_whole_file(folder_ + kEndFile, kMiB).value_or("");
   std::string_view error = text;
   const std::string_view name = remote::take_until('\n', error);
   for (const Phase phase : {Phase::stopped, Phase::finished, Phase::refused, Phase::failed}) {
@@ -188,8 +188,8 @@ void Ward::back_off(Instant now) {
 void Ward::note(const std::string& error) {
   report_.error = error.substr(0, kMaxErrorBytes);
   report_.error_at = seconds_since_1970();
-  log::warn(fmt::format("worker {} of {}: {}", in_quotes(report_.node),
-                        in_quotes(order_.record.name), report_.error));
+  logging::warn(fmt::format("worker {} of {}: {}", in_quotes(report_.node),
+                            in_quotes(order_.record.name), report_.error));
 }
 
 // Until it opens the new file, the worker writes on into the old one, so no line is lost.

@@ -54,7 +54,7 @@ void Console::follow(const std::stop_token& stop) {
     try {
       take(harvest_());
     } catch (const std::exception& error) {
-      log::warn_once("console", fmt::format("the console is out of date: {}", error.what()));
+      logging::warn_once("console", fmt::format("the console is out of date: {}", error.what()));
     }
     const Duration took = Clock::now() - start;
     rest = std::max<Duration>(1s - took, 3 * took);

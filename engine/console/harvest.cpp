@@ -81,7 +81,7 @@ class Harvester {
       items.push_back({one.topology, one.fence, host, unpacked<Bulletin>(one.bulletin)});
     return items;
   } catch (const std::runtime_error& error) {
-    log::warn_once(
+    logging::warn_once(
         "bulletins of " + host,
         fmt::format("the console has no figures from host {}: {}", in_quotes(host), error.what()));
     return {};

@@ -46,7 +46,7 @@ cluster::DaemonSettings listener_of(const LocalSettings& settings) try {
         "whoever reaches this address could read tuples, and stop the run; add "
         "--console-token-file, or listen on 127.0.0.1");
   if (settings.certificate_file.empty())
-    log::warn(
+    logging::warn(
         "the console's token crosses the network in the clear; add --console-cert and "
         "--console-key");
   return listener;
@@ -93,7 +93,7 @@ LocalConsole::LocalConsole(const LocalSettings& settings, const runtime::NodeReq
   std::array<int, 2> ends{};
   if (fcntl(feeds_.log.get(), F_SETFL, O_APPEND) != 0 || pipe2(ends.data(), O_CLOEXEC) != 0)
     throw std::system_error(errno, std::generic_category(), "cannot start the console");
-  log::copy_to(feeds_.log.get());
+  logging::copy_to(feeds_.log.get());
   const net::FileDescriptor reading(ends[0]);
   net::FileDescriptor writing(ends[1]);
   const pid_t parent = getpid();
@@ -110,7 +110,7 @@ LocalConsole::LocalConsole(const LocalSettings& settings, const runtime::NodeReq
     throw std::invalid_argument("--console: " + (news.empty() ? "its process has died" : news));
   }
   child_ = child;
-  log::info("the console is at " + news.substr(1));
+  logging::info("the console is at " + news.substr(1));
 }
 
 LocalConsole::~LocalConsole() {

@@ -7,9 +7,9 @@
 #include <csignal>
 #include <utility>
 
+#include "engine/base/files.h"
 #include "engine/cluster/desk.h"
 #include "engine/cluster/offer.h"
-#include "engine/components/flume/base/files.h"
 
 namespace millrace::console {
 namespace {
@@ -24,7 +24,7 @@ constexpr Duration kLongestSilence = 5s;
 constexpr double kLeastSecondsToStop = 2;
 
 uint64_t start_of_kept_log(const FileDescriptor& log) {
-  const auto size = static_cast<uint64_t>(flume::status_of(log, "the log").st_size);
+  const auto size = static_cast<uint64_t>(stat_of(log, "the log").st_size);
   return size - std::min(size, kKeptLogBytes);
 }
 
@@ -216,7 +216,7 @@ Json LocalDesk::topology() const {
 
 Json LocalDesk::logs(uint64_t lines) const {
   std::string text;
-  flume::read_at(feeds_.log, "the log", start_of_kept_log(feeds_.log), kKeptLogBytes, text);
+  read_at(feeds_.log, "the log", start_of_kept_log(feeds_.log), kKeptLogBytes, text);
   return {{"node", name_}, {"host", host_.name}, {"text", cluster::last_lines_of(text, lines)}};
 }
 

@@ -7,6 +7,7 @@
 #include "engine/runtime/core.h"
 #include "engine/runtime/node_setup.h"
 #include "engine/runtime/state/coordinator.h"
+#include "net/reactor.h"
 
 namespace millrace {
 namespace {
@@ -33,7 +34,7 @@ topo::Graph graph_on_one_node(const Topology& topology, const runtime::Registry&
     if (found.severity == topo::Severity::error) {
       errors += to_string(found) + '\n';
     } else {
-      log::warn(topo::describe(found.where, found.problem, found.remedy));
+      logging::warn(topo::describe(found.where, found.problem, found.remedy));
     }
   }
   if (!graph || !errors.empty()) throw std::invalid_argument(errors);
@@ -186,7 +187,7 @@ class LocalCluster::Run {
   std::map<runtime::ExecutorId, runtime::ExecutorStats> stats_;
   std::vector<std::unique_ptr<MetricsConsumer>> consumers_;
   // Its file operations are done when they are asked for, so that a test need not wait for them.
-  std::unique_ptr<Io> io_ = net::make_plain_reactor(mesh_.doorbell(0));
+  std::unique_ptr<net::Reactor> io_ = net::make_plain_reactor(mesh_.doorbell(0));
   runtime::FlowGraph flow_graph_;
   std::optional<runtime::Core> core_;
   bool has_ended_ = false;

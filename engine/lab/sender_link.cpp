@@ -37,7 +37,7 @@ bool is_readable(const net::FileDescriptor& fd, Duration within) {
     prepare();
     serve_as_sender(control, settings);
   } catch (const std::exception& error) {
-    log::warn(fmt::format("the sender failed: {}", error.what()));
+    logging::warn(fmt::format("the sender failed: {}", error.what()));
   }
   std::_Exit(EXIT_SUCCESS);
 }
@@ -80,7 +80,7 @@ std::unique_ptr<SenderLink> SenderLink::await(SocketAddress address,
                                               const std::function<bool()>& is_interrupted) {
   const net::FileDescriptor listener = bind_to(address, SOCK_STREAM);
   listen(listener.get(), 1);
-  log::info(fmt::format("waiting for `millrace bench send` on {}", address.to_string()));
+  logging::info(fmt::format("waiting for `millrace bench send` on {}", address.to_string()));
   while (!is_interrupted()) {
     if (!is_readable(listener, kLookForSignals)) continue;
     net::FileDescriptor control(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
@@ -89,7 +89,7 @@ std::unique_ptr<SenderLink> SenderLink::await(SocketAddress address,
     if (hello && hello->magic == kSenderMagic) {
       return std::make_unique<SenderLink>(std::move(control), *hello);
     }
-    log::warn("a caller was no sender of this version, so the wait goes on");
+    logging::warn("a caller was no sender of this version, so the wait goes on");
   }
   return nullptr;
 }

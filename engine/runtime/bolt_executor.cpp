@@ -271,7 +271,7 @@ void BoltExecutor::discard_late(Input& input) {
   }
   site().acker.fail(lineage);
   if (++stats().dropped > 1) return;
-  log::warn(
+  logging::warn(
       fmt::format("untracked tuples came round the cycle to {} after its input had ended, and "
                   "are dropped; anchor them, under `guarantee: at-least-once`",
                   in_quotes(component().name)));

@@ -154,7 +154,7 @@ std::optional<Outcome> Chair::meet_peers(Instant now) {
 
 void Chair::mind_silent_peers(Duration waited) {
   if (waited > kPatienceWithPeers && !std::exchange(has_told_of_wait_, true)) {
-    log::info("waiting for node " + conference_.silent_peers(Kind::announce));
+    logging::info("waiting for node " + conference_.silent_peers(Kind::announce));
   }
   if (!are_peers_started_ || waited < site_.graph.settings.peer_timeout) return;
   const topo::Node& self = site_.graph.nodes[site_.node];
@@ -177,15 +177,15 @@ std::optional<Outcome> Chair::judge_start() {
       if (!refusal_.empty()) refusal_ += '\n';
       refusal_ += to_string(remark);
     } else if (tells) {
-      log::warn(topo::describe(remark.where, remark.problem, remark.remedy));
+      logging::warn(topo::describe(remark.where, remark.problem, remark.remedy));
     }
   }
   const bool is_rollback = site_.rollbacks != nullptr && site_.rollbacks->count() > 0;
   if (tells && !site_.is_agent && !is_rollback) {
-    log::info(site_.graph.file +
-              (start.joins_running_nodes
-                   ? ": joining the run that is under way"
-                   : ": going on from the stored run; add --fresh to start over"));
+    logging::info(site_.graph.file +
+                  (start.joins_running_nodes
+                       ? ": joining the run that is under way"
+                       : ": going on from the stored run; add --fresh to start over"));
   }
   if (start.verdict == Verdict::refuse) return Outcome::refused;
   if (start.verdict == Verdict::already_finished) return Outcome::already_finished;

@@ -78,7 +78,7 @@ void Conference::on_letter(Letter& letter) {
   if (letter.kind == Letter::Kind::failed) {
     const std::string node = topo::in_quotes(graph_.nodes.at(letter.node).name);
     const std::string text = letter.text + " (on node " + node + ")";
-    is_member ? board_.fail({text, letter.node}) : log::warn(text);
+    is_member ? board_.fail({text, letter.node}) : logging::warn(text);
   }
   heard_[letter.kind][letter.node] = std::move(letter.text);
 }

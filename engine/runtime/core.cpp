@@ -108,16 +108,21 @@ void Core::read_executors(size_t most) {
     Executor& executor = *executors_[executors_read_++];
     executor.guarded([&] { readings.executors.push_back(executor.take_reading(order)); });
   }
-  if (executors_read_ == executors_.size()) executors_read_ = 0;
-  for (uint16_t peer = 0;
-       executors_read_ == 0 && kit_.endpoint != nullptr && peer < kit_.node.graph.nodes.size();
-       ++peer) {
+  if (executors_read_ == executors_.size()) {
+    executors_read_ = 0;
+    if (kit_.endpoint != nullptr) read_links(readings);
+  }
+  kit_.board.hand_in(std::move(readings));
+}
+
+void Core::read_links(Readings& readings) const {
+  const auto peers = static_cast<uint16_t>(kit_.node.graph.nodes.size());
+  for (uint16_t peer = 0; peer < peers; ++peer) {
     const net::PeerTraffic traffic = kit_.endpoint->traffic_to(peer);
     if (traffic.frames == 0) continue;
     readings.links.push_back({kit_.index, peer, static_cast<uint64_t>(traffic.round_trip.count()),
                               traffic.frames, traffic.resends, traffic.losses});
   }
-  kit_.board.hand_in(std::move(readings));
 }
 
 void Core::close() {

@@ -11,6 +11,7 @@
 #include "engine/runtime/idler.h"
 #include "engine/runtime/post_office.h"
 #include "engine/runtime/site.h"
+#include "net/reactor.h"
 
 namespace millrace::runtime {
 
@@ -22,7 +23,7 @@ struct CoreKit {
   Mesh& mesh;
   FramePool& local_pool;
   net::Endpoint* endpoint;  // Null on a node with no peers.
-  Io& io;
+  net::Reactor& io;
   bool has_housekeeping_cpu;
   std::map<ExecutorId, ExecutorStats>& stats;
   net::FeedPorts* feed_ports = nullptr;
@@ -62,6 +63,7 @@ class Core final : private Addressee {
   void sweep();
   void take_readings();
   void read_executors(size_t most);
+  void read_links(Readings& readings) const;
   void report_finished();
   void spin();
   void rest(uint64_t revision);

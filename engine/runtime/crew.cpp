@@ -7,6 +7,7 @@
 
 #include "alloc/arena.h"
 #include "engine/runtime/core.h"
+#include "net/reactor.h"
 
 namespace millrace::runtime {
 namespace {

@@ -67,10 +67,10 @@ void DeadLetterCount::add(std::string_view error, Instant now) {
   ++stats_.dead_letters;
   if (now < next_warning_) return;
   next_warning_ = now + kWarningInterval;
-  log::warn(fmt::format("{} sent a tuple to the dead-letter channel {} ({} so far): {}",
-                        in_quotes(sender_.name),
-                        in_quotes(graph_.components[*graph_.dead_letter_channel].name),
-                        stats_.dead_letters, as_one_line(error)));
+  logging::warn(fmt::format("{} sent a tuple to the dead-letter channel {} ({} so far): {}",
+                            in_quotes(sender_.name),
+                            in_quotes(graph_.components[*graph_.dead_letter_channel].name),
+                            stats_.dead_letters, as_one_line(error)));
 }
 
 const topo::Component& Tries::component_of(uint64_t executor) const {

@@ -53,7 +53,7 @@ std::string show(const std::vector<std::string>& fields, Values values) {
 }
 
 void say(const TaskContext& task, const std::string& what) {
-  log::info(fmt::format("{}[{}] {}", task.component(), task.task_id(), what));
+  logging::info(fmt::format("{}[{}] {}", task.component(), task.task_id(), what));
 }
 
 }  // namespace

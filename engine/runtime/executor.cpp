@@ -117,13 +117,13 @@ void Executor::report_error(std::string_view message) {
   }
   ++errors_in_window_;
   if (site_.node.on_error) site_.node.on_error(component_.name, stats_.last_error);
-  log::warn(fmt::format("in {}: {}", in_quotes(component_.name), stats_.last_error));
+  logging::warn(fmt::format("in {}: {}", in_quotes(component_.name), stats_.last_error));
 }
 
 void Executor::sum_up_errors() const {
   if (unlogged_errors_ == 0) return;
-  log::warn(fmt::format("in {}: {} errors in all, of which the last was: {}",
-                        in_quotes(component_.name), stats_.errors, stats_.last_error));
+  logging::warn(fmt::format("in {}: {} errors in all, of which the last was: {}",
+                            in_quotes(component_.name), stats_.errors, stats_.last_error));
 }
 
 void Executor::report_current_exception() {

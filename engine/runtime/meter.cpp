@@ -34,8 +34,8 @@ ExecutorReading Meter::read(const SampleOrder& order) {
                           .samples = samples_};
   for (const auto& [name, point] : stats_.metrics) {
     if (reading.metrics.size() == kMaxUserMetrics) {
-      log::warn_once("many metrics",
-                     "the console shows only the first 1,000 metrics of an executor, by name");
+      logging::warn_once("many metrics",
+                         "the console shows only the first 1,000 metrics of an executor, by name");
       break;
     }
     reading.metrics.push_back({name, point.value, point.is_increment});

@@ -119,8 +119,8 @@ void deliver(const std::deque<MetricsBatch>& batches,
       try {
         consumer->consume(batch);
       } catch (const std::exception& error) {
-        log::warn_once("metrics consumer",
-                       fmt::format("a metrics consumer failed: {}", error.what()));
+        logging::warn_once("metrics consumer",
+                           fmt::format("a metrics consumer failed: {}", error.what()));
       }
     }
   }

@@ -53,7 +53,7 @@ void Roster::take(const PeerNews& news) {
       if (news.core == 0) on_restart(news);
       return;
     case net::PeerEvent::turned_away:
-      return log::warn(topo::describe(
+      return logging::warn(topo::describe(
           site_.graph.nodes[news.node].where,
           fmt::format("turned away node {}: {}", name_of(news.node), news.detail), {}));
     case net::PeerEvent::unusable:
@@ -142,14 +142,14 @@ void Roster::mind_absence(uint16_t node, Instant now) {
   Member& member = members_[node];
   if (!member.is_away()) {
     if (std::exchange(member.lost_at, kNever) == kNever) return;
-    log::info(fmt::format("node {} is back", name_of(node)));
+    logging::info(fmt::format("node {} is back", name_of(node)));
     return board_.order({PeerOrder::Kind::release, node});
   }
   if (member.lost_at == kNever) on_lost(node, now);
   if (member.stage == Stage::restarted) {
     for (const topo::Diagnostic& cost : costs_of_restart(site_, node)) {
       const std::string text = topo::describe(cost.where, cost.problem, cost.remedy);
-      cost.severity == topo::Severity::error ? board_.fail({text}) : log::warn(text);
+      cost.severity == topo::Severity::error ? board_.fail({text}) : logging::warn(text);
     }
   }
   if (board_.is_stopping()) {
@@ -159,7 +159,7 @@ void Roster::mind_absence(uint16_t node, Instant now) {
     give_up(node, member.why_lost, std::string(kStartAllAgain));
   } else if (now >= member.next_reminder) {
     member.next_reminder = now + kReminderInterval;
-    log::info("still waiting for node " + name_of(node));
+    logging::info("still waiting for node " + name_of(node));
   }
 }
 
@@ -178,10 +178,10 @@ void Roster::on_lost(uint16_t node, Instant now) {
                    "start all nodes again, with --fresh; raise `peer_timeout` to outlast a pause");
   }
   board_.order({PeerOrder::Kind::hold, node});
-  log::warn(topo::describe(site_.graph.nodes[node].where,
-                           fmt::format("lost node {}: {}", name_of(node), member.why_lost),
-                           is_silent ? "waiting for it to come back, or to be started again"
-                                     : "bringing it back into the run"));
+  logging::warn(topo::describe(site_.graph.nodes[node].where,
+                               fmt::format("lost node {}: {}", name_of(node), member.why_lost),
+                               is_silent ? "waiting for it to come back, or to be started again"
+                                         : "bringing it back into the run"));
 }
 
 std::string Roster::name_of(uint16_t node) const { return in_quotes(site_.graph.nodes[node].name); }

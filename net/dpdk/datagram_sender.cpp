@@ -47,9 +47,9 @@ class PortSender final : public DatagramSender {
     return true;
   }
 
-  Progress progress() override {
+  Tally tally() override {
     settle();
-    return progress_;
+    return tally_;
   }
 
   bool is_waiting() const { return is_blocked_ || !unsettled_.empty(); }
@@ -65,14 +65,14 @@ class PortSender final : public DatagramSender {
 
  private:
   bool settle() {
-    const uint64_t before = progress_.settled;
+    const uint64_t before = tally_.settled;
     while (!unsettled_.empty()) {
       const Fate fate = note_of(mbuf_of(unsettled_.front())).fate.load(std::memory_order_acquire);
       if (fate == Fate::waiting) break;
       release(unsettled_.pop());
       count(fate == Fate::taken ? 0 : ENETDOWN);
     }
-    return progress_.settled > before;
+    return tally_.settled > before;
   }
 
   /// Progress counts from the front, so this waits for those before it.
@@ -84,10 +84,10 @@ class PortSender final : public DatagramSender {
   }
 
   void count(int error) {
-    ++progress_.settled;
+    ++tally_.settled;
     if (error == 0) return;
-    ++progress_.refused;
-    progress_.last_error = error;
+    ++tally_.refused;
+    tally_.last_error = error;
   }
 
   SenderGroup& group_;
@@ -97,7 +97,7 @@ class PortSender final : public DatagramSender {
   Neighbour everyone_;
   const Neighbour* next_hop_ = &everyone_;
   FrameQueue unsettled_;
-  Progress progress_;
+  Tally tally_;
   bool is_blocked_ = false;
   bool is_unreachable_ = false;
   Instant arp_deadline_ = kNever;

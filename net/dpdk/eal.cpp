@@ -94,10 +94,11 @@ std::vector<size_t> divide_huge_pages(const EalSettings& settings) {
       const size_t more = std::min(wanted, free - std::min(free, taken[node] * kMiB));
       if (is_first_choice && more < wanted &&
           std::filesystem::exists("/sys/devices/system/node/node1")) {
-        log::warn_once("huge pages far",
-                       fmt::format("NUMA node {} has {} MiB of free huge pages and DPDK needs {} "
-                                   "MiB there, so some packets will be in far memory; reserve more",
-                                   node, free / kMiB, wanted / kMiB));
+        logging::warn_once(
+            "huge pages far",
+            fmt::format("NUMA node {} has {} MiB of free huge pages and DPDK needs {} "
+                        "MiB there, so some packets will be in far memory; reserve more",
+                        node, free / kMiB, wanted / kMiB));
       }
       taken[node] += more / kMiB;
       homeless -= more;

@@ -112,9 +112,10 @@ void KernelInterface::admit(std::span<const MacAddress> groups) {
     std::ranges::copy(group, request.mr_address);
     if (setsockopt(holder.get(), SOL_PACKET, PACKET_ADD_MEMBERSHIP, &request, sizeof(request)) <
         0) {
-      log::warn_once("multicast filter",
-                     "an interface refuses a multicast address, so a group may stay unheard; run "
-                     "`ip link set NAME allmulticast on`");
+      logging::warn_once(
+          "multicast filter",
+          "an interface refuses a multicast address, so a group may stay unheard; run "
+          "`ip link set NAME allmulticast on`");
     }
   }
   memberships_ = std::move(holder);

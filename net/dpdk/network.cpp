@@ -201,10 +201,11 @@ void check_devices(const std::vector<Group>& groups, size_t memory_bytes, bool h
       if (name.driver() != Driver::pci) continue;
       check_pci_device(name, memory_bytes, huge_pages);
       if (huge_pages) continue;
-      log::warn_once("no huge pages",
-                     fmt::format("too few huge pages are free for DPDK's {} MiB, so device '{}' "
-                                 "will be slower; add {} to `sysctl vm.nr_hugepages`",
-                                 memory_bytes / kMiB, name.name(), memory_bytes / (2 * kMiB)));
+      logging::warn_once(
+          "no huge pages",
+          fmt::format("too few huge pages are free for DPDK's {} MiB, so device '{}' "
+                      "will be slower; add {} to `sysctl vm.nr_hugepages`",
+                      memory_bytes / kMiB, name.name(), memory_bytes / (2 * kMiB)));
     }
   }
 }
@@ -293,9 +294,9 @@ class DpdkNetwork final : public Network {
                                    device.queues());
     if (has_rules || has_rss) nic.set_steered();
     const std::string_view other_way = has_rss ? "RSS" : "software";
-    log::info(fmt::format("device '{}' has {} queues for {} cores, steered by {}",
-                          device.plan().name.name(), device.queues(), cores,
-                          has_rules ? "rte_flow" : other_way));
+    logging::info(fmt::format("device '{}' has {} queues for {} cores, steered by {}",
+                              device.plan().name.name(), device.queues(), cores,
+                              has_rules ? "rte_flow" : other_way));
   }
 
   void finish_memifs(const std::vector<Group>& groups) {

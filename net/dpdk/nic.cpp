@@ -77,7 +77,7 @@ void Nic::send(Bytes packet) {
 }
 
 void Nic::warn(std::string_view topic, std::string_view message) {
-  log::warn_once(
+  logging::warn_once(
       topic,
       std::string("device '").append(device_.plan().name.name()).append("': ").append(message));
 }

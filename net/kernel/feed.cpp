@@ -15,10 +15,8 @@ constexpr uint32_t kFeedFrames = 31;
 
 class KernelFeed final : public Feed {
  public:
-  KernelFeed(FileDescriptor socket, Reactor& reactor, Method method)
-      : socket_(std::move(socket)),
-        reactor_(reactor),
-        inlet_(make_inlet(socket_.get(), pool_, method)) {
+  KernelFeed(FileDescriptor socket, Io& io, Method method)
+      : socket_(std::move(socket)), io_(io), inlet_(make_inlet(socket_.get(), pool_, method)) {
     set_option(socket_.get(), SOL_SOCKET, SO_TIMESTAMPNS, 1);
   }
 
@@ -33,7 +31,7 @@ class KernelFeed final : public Feed {
     if (is_stopped()) {
       is_drained_ = true;
     } else if (!wait_.in_flight()) {
-      reactor_.wait_readable(socket_.get(), wait_);
+      io_.wait_readable(socket_.get(), wait_);
     }
     return std::nullopt;
   }
@@ -61,7 +59,7 @@ class KernelFeed final : public Feed {
   }
 
   FileDescriptor socket_;
-  Reactor& reactor_;
+  Io& io_;
   Operation wait_{[](int /*result*/) {}};
   PagePool pool_{{.frame_capacity = kOversizeBytes, .frame_count = kFeedFrames}};
   std::unique_ptr<Inlet> inlet_;
@@ -73,14 +71,14 @@ class KernelFeed final : public Feed {
 
 }  // namespace
 
-std::unique_ptr<Feed> make_feed(FileDescriptor socket, Reactor& reactor, Method method) {
-  return std::make_unique<KernelFeed>(std::move(socket), reactor, method);
+std::unique_ptr<Feed> make_feed(FileDescriptor socket, Io& io, Method method) {
+  return std::make_unique<KernelFeed>(std::move(socket), io, method);
 }
 
 }  // namespace kernel
 
-std::unique_ptr<Feed> make_kernel_feed(FileDescriptor socket, Reactor& reactor) {
-  return kernel::make_feed(std::move(socket), reactor, kernel::Method::multishot);
+std::unique_ptr<Feed> make_kernel_feed(FileDescriptor socket, Io& io) {
+  return kernel::make_feed(std::move(socket), io, kernel::Method::multishot);
 }
 
 }  // namespace millrace::net

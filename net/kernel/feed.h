@@ -6,7 +6,7 @@
 
 namespace millrace::net::kernel {
 
-std::unique_ptr<Feed> make_feed(FileDescriptor socket, Reactor& reactor, Method method);
-std::unique_ptr<DatagramSender> make_sender(FileDescriptor socket, Reactor& reactor, Method method);
+std::unique_ptr<Feed> make_feed(FileDescriptor socket, Io& io, Method method);
+std::unique_ptr<DatagramSender> make_sender(FileDescriptor socket, Io& io, Method method);
 
 }  // namespace millrace::net::kernel

@@ -57,10 +57,11 @@ void size_buffer(int socket, const SocketBuffer& buffer, uint32_t frames, uint32
   set_option(socket, SOL_SOCKET, buffer.option, request);
   const auto granted = static_cast<size_t>(option_of(socket, SOL_SOCKET, buffer.option));
   if (granted >= window_bytes) return;
-  log::warn_once(buffer.sysctl,
-                 fmt::format("a UDP socket may buffer only {} KiB, so bursts will be dropped and "
-                             "resent; run `sysctl -w {}={}`",
-                             granted / kKiB, buffer.sysctl, request));
+  logging::warn_once(
+      buffer.sysctl,
+      fmt::format("a UDP socket may buffer only {} KiB, so bursts will be dropped and "
+                  "resent; run `sysctl -w {}={}`",
+                  granted / kKiB, buffer.sysctl, request));
 }
 
 std::string explain_bind_error(int error, const sockaddr_in& address) {

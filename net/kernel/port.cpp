@@ -130,8 +130,9 @@ class KernelPort final : public PacketPort {
     if (std::exchange(explained_error_, error) == error) return;
     const auto& to = *static_cast<const sockaddr_in*>(message.msg_name);
     const std::string cause = std::generic_category().message(error);
-    log::warn_once("UDP send: " + cause, fmt::format("the kernel refuses packets for {} ({}); {}",
-                                                     host_text(to), cause, remedy_for(error)));
+    logging::warn_once("UDP send: " + cause,
+                       fmt::format("the kernel refuses packets for {} ({}); {}", host_text(to),
+                                   cause, remedy_for(error)));
   }
 
   int socket_;

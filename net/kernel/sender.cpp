@@ -39,10 +39,10 @@ FileDescriptor watch_for_room(int socket) {
 /// Gathers a batch, which leaves when it is full or when the core next polls its reactor.
 class KernelSender final : public DatagramSender {
  public:
-  KernelSender(FileDescriptor socket, Reactor& reactor, Method method)
+  KernelSender(FileDescriptor socket, Io& io, Method method)
       : socket_(std::move(socket)),
         room_(watch_for_room(socket_.get())),
-        reactor_(reactor),
+        io_(io),
         max_payload_bytes_(max_payload_bytes_of(socket_.get())),
         batcher_(socket_.get(), method) {
     for (size_t index = 0; index < messages_.size(); ++index) {
@@ -66,7 +66,7 @@ class KernelSender final : public DatagramSender {
     return true;
   }
 
-  Progress progress() override { return progress_; }
+  Tally tally() override { return tally_; }
 
  private:
   bool has_room_for(Bytes payload) const {
@@ -76,7 +76,7 @@ class KernelSender final : public DatagramSender {
   // A socket counts as writable only while half its buffer is free, but takes more until it is
   // full.
   void flush_later() {
-    if (!wait_.in_flight()) reactor_.wait_readable((is_blocked_ ? room_ : at_once_).get(), wait_);
+    if (!wait_.in_flight()) io_.wait_readable((is_blocked_ ? room_ : at_once_).get(), wait_);
   }
 
   void flush() {
@@ -100,20 +100,20 @@ class KernelSender final : public DatagramSender {
   void settle(size_t count) {
     if (count > 0) failed_attempts_ = 0;
     sent_ += count;
-    progress_.settled += count;
+    tally_.settled += count;
   }
 
   void on_error(int error) {
-    progress_.last_error = error;
+    tally_.last_error = error;
     const bool is_about_earlier_one = error == ECONNREFUSED;
-    if (is_about_earlier_one || ++failed_attempts_ == 1) ++progress_.refused;
+    if (is_about_earlier_one || ++failed_attempts_ == 1) ++tally_.refused;
     if (failed_attempts_ == kAttempts) settle(1);
   }
 
   FileDescriptor socket_;
   FileDescriptor room_;
   FileDescriptor at_once_{checked(eventfd(1, EFD_CLOEXEC), "making an eventfd")};  // Never read.
-  Reactor& reactor_;
+  Io& io_;
   size_t max_payload_bytes_;
   Batcher batcher_;
   Operation wait_{[this](int /*result*/) { flush(); }};
@@ -126,20 +126,19 @@ class KernelSender final : public DatagramSender {
   size_t sent_ = 0;
   unsigned failed_attempts_ = 0;  // At the message `sent_`.
   bool is_blocked_ = false;
-  Progress progress_;
+  Tally tally_;
 };
 
 }  // namespace
 
-std::unique_ptr<DatagramSender> make_sender(FileDescriptor socket, Reactor& reactor,
-                                            Method method) {
-  return std::make_unique<KernelSender>(std::move(socket), reactor, method);
+std::unique_ptr<DatagramSender> make_sender(FileDescriptor socket, Io& io, Method method) {
+  return std::make_unique<KernelSender>(std::move(socket), io, method);
 }
 
 }  // namespace kernel
 
-std::unique_ptr<DatagramSender> make_kernel_sender(FileDescriptor socket, Reactor& reactor) {
-  return kernel::make_sender(std::move(socket), reactor, kernel::Method::multishot);
+std::unique_ptr<DatagramSender> make_kernel_sender(FileDescriptor socket, Io& io) {
+  return kernel::make_sender(std::move(socket), io, kernel::Method::multishot);
 }
 
 }  // namespace millrace::net

@@ -16,10 +16,11 @@ Ring open_socket_ring(unsigned entries, Method method) {
     opened = {nullptr, ENOSYS};
   }
   if (!opened.ring) {
-    log::warn_once("io_uring for sockets",
-                   fmt::format("io_uring is unavailable ({}), so UDP sockets are polled with plain "
-                               "calls; {}, and use Linux 5.13 or later",
-                               std::generic_category().message(opened.error), kRingRemedy));
+    logging::warn_once(
+        "io_uring for sockets",
+        fmt::format("io_uring is unavailable ({}), so UDP sockets are polled with plain "
+                    "calls; {}, and use Linux 5.13 or later",
+                    std::generic_category().message(opened.error), kRingRemedy));
   }
   return std::move(opened.ring);
 }

@@ -56,6 +56,17 @@ class Guards(ClusterCase):
         self.assertIn("is in use by another run", run.stderr)
         self.finish_exactly()
 
+    def test_a_daemon_checks_its_file_and_starts_nothing(self):
+        self.write("good.yaml", "dir: own\n")
+        self.write("bad.yaml", "dir: own\nleese: 5s\n")
+        for daemon in ("coordinator", "supervisor"):
+            good = self.millrace(daemon, "good.yaml", "--check")
+            self.assertEqual((good.returncode, good.stdout), (0, "the settings are valid\n"))
+            bad = self.millrace(daemon, "bad.yaml", "--check")
+            self.assertEqual(bad.returncode, 2)
+            self.assertRegex(bad.stderr, "bad.yaml:2: .*did you mean 'lease'")
+        self.assertFalse((self.home / "own").exists())
+
     def test_a_daemon_takes_no_directory_that_has_other_files(self):
         self.write("mine/letter.txt", "")
         mode = (self.home / "mine").stat().st_mode

@@ -10,10 +10,11 @@
 #include <vector>
 
 #include "engine/api/component.h"
+#include "net/reactor.h"
 
 namespace millrace::testing {
 
-using ReactorFactory = std::function<std::unique_ptr<Io>(net::Doorbell&)>;
+using ReactorFactory = std::function<std::unique_ptr<net::Reactor>(net::Doorbell&)>;
 
 /// Its public fields are what the task is told. Call `io().shut_down()` before destroying a task
 /// that may have operations in flight.
@@ -21,7 +22,7 @@ class FakeContext final : public TaskContext {
  public:
   FakeContext() : FakeContext([](net::Doorbell& bell) { return net::make_reactor(bell, {}); }) {}
   explicit FakeContext(const ReactorFactory& make) : owned_io_(make(doorbell_)), io_(*owned_io_) {}
-  explicit FakeContext(Io& io) : io_(io) {}
+  explicit FakeContext(net::Reactor& io) : io_(io) {}
 
   std::string name = "task";
   uint32_t index = 0;
@@ -101,7 +102,7 @@ class FakeContext final : public TaskContext {
     timers_.push_back({period, now_ + period, std::move(tick)});
   }
   void wake_at(Instant when) override { wake = std::min(wake, when); }
-  Io& io() override { return io_; }
+  net::Reactor& io() override { return io_; }
   net::FeedPort& port(std::string_view port_name) override {
     return *ports.at(std::string(port_name));
   }
@@ -116,8 +117,8 @@ class FakeContext final : public TaskContext {
   };
 
   net::Doorbell doorbell_;
-  std::unique_ptr<Io> owned_io_;
-  Io& io_;
+  std::unique_ptr<net::Reactor> owned_io_;
+  net::Reactor& io_;
   Instant now_{std::chrono::hours(1)};
   std::vector<Timer> timers_;
   Metrics metrics_;

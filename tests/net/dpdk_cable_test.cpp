@@ -182,7 +182,7 @@ TEST(Router, IsNamedIfItDropsLargePackets) {
         node(behind_router(1), 1, [](Core& core) { core.run_until([] { return false; }); }));
     NodeProcess a(node(behind_router(0), 0, [](Core& core) {
       std::string warning;
-      log::relay_warnings([&](std::string_view topic, std::string_view message) {
+      logging::relay_warnings([&](std::string_view topic, std::string_view message) {
         if (topic == "path") warning = message;
       });
       core.mail.plan({1, 0}, 10);

@@ -177,8 +177,8 @@ void expect_delivery(FeedNode& node, DatagramSender& sender, KernelSocket& kerne
     node.run_until([&] { return (arrived = kernel.receive()).has_value(); });
     ASSERT_EQ(arrived, text);
   }
-  EXPECT_EQ(sender.progress().settled, kDatagrams);
-  EXPECT_EQ(sender.progress().refused, 0);
+  EXPECT_EQ(sender.tally().settled, kDatagrams);
+  EXPECT_EQ(sender.tally().refused, 0);
 }
 
 TEST_P(FeedsOn, SendToAHostBehindTheGatewayAndToAGroup) {
@@ -229,11 +229,11 @@ TEST(FeedPort, RefusesDatagramsForAHostThatDoesNotAnswerOrThatAreTooLarge) {
     FeedNode node("net_af_packet0,iface=va");
     const auto sender = node.port().open_sender({0x0a000063, 6000}, 64);
     EXPECT_TRUE(sender->try_send(as_bytes(std::string(sender->max_payload_bytes() + 1, 'x'))));
-    EXPECT_EQ(sender->progress().last_error, EMSGSIZE);
+    EXPECT_EQ(sender->tally().last_error, EMSGSIZE);
     EXPECT_FALSE(sender->try_send(as_bytes("hello")));
     node.run_until([&] { return sender->try_send(as_bytes("hello")); });
-    EXPECT_EQ(sender->progress().refused, 2);
-    EXPECT_EQ(sender->progress().last_error, EHOSTUNREACH);
+    EXPECT_EQ(sender->tally().refused, 2);
+    EXPECT_EQ(sender->tally().last_error, EHOSTUNREACH);
   });
 }
 

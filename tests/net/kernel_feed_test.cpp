@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "net/kernel/feed.h"
+#include "net/reactor.h"
 #include "tests/net/denied_call.h"
 #include "tests/net/loopback.h"
 
@@ -56,7 +57,7 @@ struct Rig {
     run_until([&] { return sender->try_send(as_bytes(text)); });
   }
   void settle(uint64_t count) {
-    run_until([&] { return sender->progress().settled == count; });
+    run_until([&] { return sender->tally().settled == count; });
   }
 
   Method method;
@@ -186,7 +187,7 @@ TEST_P(KernelSender, SendsInOrderWhateverFillsTheBatch) {
       ASSERT_TRUE(await_text() == pattern(bytes + number)) << bytes << " + " << number;
     }
   }
-  EXPECT_EQ(sender->progress().refused, 0);
+  EXPECT_EQ(sender->tally().refused, 0);
 }
 
 TEST_P(KernelSender, RefusesOnlyWhatIsTooLarge) {
@@ -197,8 +198,8 @@ TEST_P(KernelSender, RefusesOnlyWhatIsTooLarge) {
     const size_t largest = rig.sender->max_payload_bytes();
     for (const size_t bytes : {largest, largest + 1, kMiB, size_t{4}}) rig.send(pattern(bytes));
     rig.settle(4);
-    EXPECT_EQ(rig.sender->progress().refused, 2);
-    EXPECT_EQ(rig.sender->progress().last_error, EMSGSIZE);
+    EXPECT_EQ(rig.sender->tally().refused, 2);
+    EXPECT_EQ(rig.sender->tally().last_error, EMSGSIZE);
     EXPECT_EQ(rig.await().payload.size(), largest);
     EXPECT_EQ(rig.await().payload.size(), 4);
   }
@@ -214,16 +215,16 @@ TEST_P(KernelSender, AnEarlierRefusalIsReportedAndCostsNoDatagram) {
   aim(std::move(source));
   for (int number = 0; number < 100; ++number) send("unheard");
   settle(100);
-  const uint64_t refused = sender->progress().refused;
+  const uint64_t refused = sender->tally().refused;
   EXPECT_THAT(refused, ::testing::AllOf(::testing::Gt(90), ::testing::Lt(100)));
-  EXPECT_EQ(sender->progress().last_error, ECONNREFUSED);
+  EXPECT_EQ(sender->tally().last_error, ECONNREFUSED);
 
   ASSERT_EQ(connect(socket.get(), reinterpret_cast<const sockaddr*>(&from), sizeof(from)), 0);
   listen(std::move(socket));
   send("first");
   send("second");
   settle(102);
-  EXPECT_EQ(sender->progress().refused, refused + 1);
+  EXPECT_EQ(sender->tally().refused, refused + 1);
   EXPECT_EQ(await_text(), "first");
   EXPECT_EQ(await_text(), "second");
 }

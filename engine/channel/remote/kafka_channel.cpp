@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "engine/base/files.h"
 #include "engine/channel/patient_gate.h"
 #include "engine/channel/remote/remote_channel.h"
-#include "engine/components/flume/base/files.h"
+#include "engine/channel/remote/tuple_record.h"
 #include "engine/components/kafka/consumer.h"
 #include "engine/components/kafka/records.h"
 
@@ -16,7 +17,6 @@ using flume::OptionError;
 using kafka::Settings;
 using kafka::Side;
 
-constexpr char kTupleVersion = 1;
 constexpr size_t kMaxMemoBytes = 64 * kMiB;
 
 Settings settings_of(const Options& options, Side side) {
@@ -39,7 +39,7 @@ class Coder {
   /// It lasts until the next call.
   const flume::Event& event_of(Bytes payload) {
     if (has_tuples_) {
-      value_.assign(1, kTupleVersion).append(as_text(payload));
+      make_tuple_record(payload, value_);
       event_.body = value_;
       return event_;
     }
@@ -54,10 +54,7 @@ class Coder {
       kafka::read_event(message, has_flume_format_, event_);
       return append_payload({event_.headers.value(), event_.body}, to);
     }
-    const std::string_view value = kafka::value_of(message);
-    if (!value.starts_with(kTupleVersion) || validate_payload(as_bytes(value.substr(1))) != fields_)
-      throw std::runtime_error("it is no tuple with this channel's fields");
-    to += value.substr(1);
+    to += payload_of_tuple_record(kafka::value_of(message), fields_);
   }
 
  private:
@@ -85,8 +82,8 @@ class KafkaBackend final : public Backend {
       throw FatalError(setup.options.where("group"), "each subscriber needs a group of its own",
                        "remove 'group'");
     if (is_shared()) return;
-    flume::make_directory(std::filesystem::absolute(memo_path_).parent_path());
-    const std::optional<std::string> bytes = flume::read_whole_file(memo_path_, kMaxMemoBytes);
+    make_directory(std::filesystem::absolute(memo_path_).parent_path());
+    const std::optional<std::string> bytes = read_whole_file(memo_path_, kMaxMemoBytes);
     if (bytes && !setup.fresh) found_ = Memo::decode(*bytes);
     if (found_ && !found_->is_finished && found_->fields != setup.fields) {
       throw FatalError(setup.options.where(),
@@ -119,7 +116,7 @@ class KafkaBackend final : public Backend {
     if (memo != nullptr) close(*memo);
   }
   void close(const Memo& memo) override {
-    if (!is_shared()) flume::replace_file(memo_path_, memo.encode());
+    if (!is_shared()) replace_file(memo_path_, memo.encode());
   }
 
  private:
@@ -169,14 +166,8 @@ void check(const Options& options, std::span<const StreamSpec> inputs, Diagnosti
   const Settings consuming(options, {"properties", "consumer_properties"}, Side::consumer, found);
 }
 
-std::unique_ptr<Channel> open_kafka_channel(const Setup& setup) try {
-  return make_remote_channel(setup, std::make_unique<KafkaBackend>(setup));
-} catch (const FatalError&) {
-  throw;
-} catch (const std::runtime_error& error) {
-  throw FatalError(setup.options.where(),
-                   fmt::format("cannot open channel {}: {}", in_quotes(setup.name), error.what()),
-                   {});
+std::unique_ptr<Channel> open_kafka_channel(const Setup& setup) {
+  return open_remote_channel(setup, [&] { return std::make_unique<KafkaBackend>(setup); });
 }
 
 }  // namespace

@@ -321,8 +321,8 @@ class RemoteChannel final : public Channel {
     const Deadline deadline(*shared_.backend);
     shared_.backend->close(shared_.memo);
   } catch (const std::runtime_error& error) {
-    log::warn(fmt::format("channel {} could not note how the run has ended: {}",
-                          in_quotes(shared_.name), error.what()));
+    logging::warn(fmt::format("channel {} could not note how the run has ended: {}",
+                              in_quotes(shared_.name), error.what()));
   }
 
  private:
@@ -346,8 +346,14 @@ std::optional<std::string> cannot_take_puts_back(const Options& /*options*/) {
   return "a rollback could not take its puts back";
 }
 
-std::unique_ptr<Channel> make_remote_channel(const Setup& setup, std::unique_ptr<Backend> backend) {
-  return std::make_unique<RemoteChannel>(setup, std::move(backend));
+std::unique_ptr<Channel> open_remote_channel(const Setup& setup, const BackendFactory& make) try {
+  return std::make_unique<RemoteChannel>(setup, make());
+} catch (const FatalError&) {
+  throw;
+} catch (const std::runtime_error& error) {
+  throw FatalError(setup.options.where(),
+                   fmt::format("cannot open channel {}: {}", in_quotes(setup.name), error.what()),
+                   {});
 }
 
 }  // namespace millrace::channel

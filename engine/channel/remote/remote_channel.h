@@ -40,8 +40,10 @@ class Backend {
 flume::OptionSpecs patience_options();
 /// For a spec's `exactly_once_obstacle`.
 std::optional<std::string> cannot_take_puts_back(const Options& options);
-/// It reads those options, and `tuple_capacity` if there is one.
-std::unique_ptr<Channel> make_remote_channel(const Setup& setup, std::unique_ptr<Backend> backend);
+
+using BackendFactory = std::function<std::unique_ptr<Backend>()>;
+/// It reads those options, and `tuple_capacity` if there is one. Throws FatalError.
+std::unique_ptr<Channel> open_remote_channel(const Setup& setup, const BackendFactory& make);
 
 ChannelType kafka_channel_type();
 ChannelType sql_channel_type();

@@ -9,9 +9,9 @@
 #include <mutex>
 #include <thread>
 
+#include "engine/base/files.h"
 #include "engine/channel/patient_gate.h"
 #include "engine/channel/remote/remote_channel.h"
-#include "engine/components/flume/base/files.h"
 #include "engine/components/remote/stage.h"
 #include "engine/components/remote/text.h"
 #include "engine/components/sql/database.h"
@@ -120,15 +120,15 @@ class SqlBackend final : public Backend {
   }
 
   void lock_file() {
-    flume::make_directory(std::filesystem::absolute(address_.file).parent_path());
+    make_directory(std::filesystem::absolute(address_.file).parent_path());
     const std::string path = fmt::format("{}-{:016x}.lock", address_.file, hash_value(name_));
     lock_ = FileDescriptor(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-    if (!lock_.is_open()) flume::throw_file_error("create", path);
+    if (!lock_.is_open()) throw_file_error("create", path);
     if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) refuse_second_user();
     // Not by `open`: closing that would drop the locks that SQLite has for another channel.
     if (mknod(address_.file.c_str(), S_IFREG | 0600, 0) != 0 && errno != EEXIST)
-      flume::throw_file_error("create", address_.file);
-    flume::sync_directory(std::filesystem::absolute(address_.file).parent_path());
+      throw_file_error("create", address_.file);
+    sync_directory(std::filesystem::absolute(address_.file).parent_path());
   }
 
   std::unique_ptr<Database> connect() const {
@@ -339,14 +339,8 @@ class SqlBackend final : public Backend {
   std::unique_ptr<Database> database_;
 };
 
-std::unique_ptr<Channel> open_sql_channel(const Setup& setup) try {
-  return make_remote_channel(setup, std::make_unique<SqlBackend>(setup));
-} catch (const FatalError&) {
-  throw;
-} catch (const std::runtime_error& error) {
-  throw FatalError(setup.options.where(),
-                   fmt::format("cannot open channel {}: {}", in_quotes(setup.name), error.what()),
-                   {});
+std::unique_ptr<Channel> open_sql_channel(const Setup& setup) {
+  return open_remote_channel(setup, [&] { return std::make_unique<SqlBackend>(setup); });
 }
 
 }  // namespace

@@ -28,6 +28,8 @@ void check_site_config(const topo::DraftBlock& config, const runtime::Registry& 
       registry.catalog(), diagnostics);
 }
 
+int say_valid() { return deliver("the settings are valid\n", std::cout, std::cerr); }
+
 /// Workers inherit the mask, for their threads that are not pinned.
 void keep_off_offered_cpus(const cluster::Host& host, const topo::Machine& machine) {
   std::vector<unsigned> others;
@@ -40,21 +42,24 @@ void keep_off_offered_cpus(const cluster::Host& host, const topo::Machine& machi
 
 }  // namespace
 
-int run_coordinator(const std::string& file) {
+int run_coordinator(const ClusterRequest& request) {
+  const std::string& file = request.name;
   Diagnostics diagnostics;
   const std::optional<std::string> text = text_in(file, diagnostics);
   const auto settings =
       text ? cluster::read_coordinator_settings(*text, file, diagnostics) : std::nullopt;
   print(diagnostics, std::cerr);
   if (!settings) return kExitBadUsage;
+  if (request.only_checks) return say_valid();
   StopSignals signals;
-  log::stamp_times();
+  logging::stamp_times();
   cluster::run_coordinator(*settings, console::make_cluster_console,
                            [&] { return signals.count() > 0; });
   return kExitDone;
 }
 
-int run_supervisor(const std::string& file, const runtime::Registry& registry) {
+int run_supervisor(const ClusterRequest& request, const runtime::Registry& registry) {
+  const std::string& file = request.name;
   Diagnostics diagnostics;
   const topo::Machine machine = topo::Machine::discover_with_devices();
   const std::optional<std::string> text = text_in(file, diagnostics);
@@ -63,9 +68,10 @@ int run_supervisor(const std::string& file, const runtime::Registry& registry) {
   if (settings) check_site_config(settings->site.config, registry, diagnostics);
   print(diagnostics, std::cerr);
   if (!settings || diagnostics.has_errors()) return kExitBadUsage;
+  if (request.only_checks) return say_valid();
   keep_off_offered_cpus(settings->host, machine);
   StopSignals signals;
-  log::stamp_times();
+  logging::stamp_times();
   cluster::run_supervisor(*settings, [&] { return signals.count() > 0; });
   return kExitDone;
 }

@@ -6,10 +6,10 @@
 #include <filesystem>
 #include <iostream>
 
+#include "engine/base/files.h"
 #include "engine/cli/cluster/request.h"
 #include "engine/cli/cluster/unfold.h"
 #include "engine/cluster/desk.h"
-#include "engine/components/flume/base/files.h"
 #include "engine/runtime/rollback.h"
 #include "engine/runtime/state/adoption.h"
 #include "topo/cpu_shares.h"
@@ -238,7 +238,7 @@ class Describer {
 
 int describe(const std::string& folder, runtime::Registry& registry) try {
   const auto read = [&](const char* name) {
-    return flume::read_whole_file(folder + name, 16 * kMiB).value_or("");
+    return read_whole_file(folder + name, 16 * kMiB).value_or("");
   };
   const auto asked = cluster::decode<Setup>(read(cluster::kSetupFile));
   const std::string manifest = read(cluster::kManifestFile);
@@ -258,7 +258,7 @@ int describe(const std::string& folder, runtime::Registry& registry) try {
   }
   if (!setup) return kExitBadUsage;
   const std::string path = folder + cluster::kSetupFile;
-  flume::write_at(flume::open_file(path, O_WRONLY | O_TRUNC), path, 0, encode(*setup));
+  write_at(open_file(path, O_WRONLY | O_TRUNC), path, 0, encode(*setup));
   return kExitDone;
 } catch (const std::runtime_error& error) {
   throw std::invalid_argument(error.what());

@@ -7,10 +7,10 @@
 #include <random>
 #include <thread>
 
+#include "engine/base/files.h"
 #include "engine/cli/cluster/client.h"
 #include "engine/cli/signals.h"
 #include "engine/cluster/process.h"
-#include "engine/components/flume/base/files.h"
 #include "topo/text.h"
 
 namespace millrace::cli {
@@ -35,8 +35,8 @@ std::string own_subnet(const std::string& dir) {
   const std::string path = dir + "/subnet";
   std::random_device dice;
   if (!fs::exists(path))
-    flume::replace_file(path, fmt::format("127.{}.{}", dice() % 200 + 32, dice() % 256));
-  return flume::read_whole_file(path, kKiB).value_or("");
+    replace_file(path, fmt::format("127.{}.{}", dice() % 200 + 32, dice() % 256));
+  return read_whole_file(path, kKiB).value_or("");
 }
 
 /// A temporary one goes with it.
@@ -92,7 +92,7 @@ class Parts {
   void add_daemon(const std::string& verb, const std::string& name, Json settings) {
     const std::string file = fmt::format("{}/{}.yaml", dir_, name);
     settings["dir"] = name;
-    flume::replace_file(file, cluster::text_of(settings, 2) + '\n');
+    replace_file(file, cluster::text_of(settings, 2) + '\n');
     add(name, {.words = {"millrace", verb, file}});
   }
 
@@ -104,12 +104,12 @@ class Parts {
       part.pid = 0;
       const std::string event = part.name + ' ' + cluster::describe_exit(*status);
       if (!may_restart || WIFEXITED(*status)) {
-        const std::string said = flume::read_whole_file(part.launch.log, 1024 * kMiB).value_or("");
+        const std::string said = read_whole_file(part.launch.log, 1024 * kMiB).value_or("");
         throw std::runtime_error(event + ": " +
                                  std::string(topo::trimmed(said.substr(
                                      said.size() - std::min<size_t>(said.size(), 1000)))));
       }
-      log::warn(event + ", and is started again");
+      logging::warn(event + ", and is started again");
       part.pid = spawn(part.launch);
     }
   }
@@ -154,7 +154,7 @@ void start_parts(const std::string& dir, const std::string& listen, Parts& parts
 
 /// By its own log, as another cluster's coordinator may be what answers at its address.
 bool is_ready(const std::string& dir, const std::string& listen, uint64_t old_log_bytes) try {
-  if (flume::read_whole_file(dir + "/coordinator.log", 1024 * kMiB)
+  if (read_whole_file(dir + "/coordinator.log", 1024 * kMiB)
           .value_or("")
           .find("coordinator leads", old_log_bytes) == std::string::npos)
     return false;
@@ -176,7 +176,7 @@ int run_dev_cluster(const ClusterRequest& request) {
   StopSignals signals;
   const Home home(request.dir);
   const uint64_t old_log_bytes =
-      flume::read_whole_file(home.path() + "/coordinator.log", 1024 * kMiB).value_or("").size();
+      read_whole_file(home.path() + "/coordinator.log", 1024 * kMiB).value_or("").size();
   Parts parts(home.path());
   start_parts(home.path(), listen, parts);
   for (const Instant end = Clock::now() + kTimeToStart;

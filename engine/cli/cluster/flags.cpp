@@ -73,6 +73,7 @@ void declare_daemons(CLI::App& app, ClusterRequest& to) {
        {app.add_subcommand("coordinator", "Place a cluster's workers, and serve its console"),
         app.add_subcommand("supervisor", "Run a cluster's workers on this host")}) {
     add_text(*daemon, "FILE", "", to.name, "Its settings");
+    daemon->add_flag("--check", to.only_checks, "Only check the settings, against this host");
     add_log_options(*daemon);
   }
   CLI::App& dev =
@@ -128,8 +129,8 @@ void declare_cluster_verbs(CLI::App& app, CLI::App& submit, ClusterRequest& to) 
 int run_cluster_verb(const std::string& verb, const ClusterRequest& request, const Source& source,
                      runtime::Registry& registry) try {
   if (verb == "submit") return submit(request, source, registry);
-  if (verb == "coordinator") return run_coordinator(request.name);
-  if (verb == "supervisor") return run_supervisor(request.name, registry);
+  if (verb == "coordinator") return run_coordinator(request);
+  if (verb == "supervisor") return run_supervisor(request, registry);
   if (verb == "cluster") return run_dev_cluster(request);
   if (verb == "top") return top(request);
   if (verb == "worker") return run_worker(request.name, registry);

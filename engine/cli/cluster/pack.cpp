@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "engine/base/files.h"
 #include "engine/cli/cluster/unfold.h"
 #include "engine/cli/program.h"
 #include "engine/cluster/bundle.h"
 #include "engine/components/flume/base/child.h"
-#include "engine/components/flume/base/files.h"
 #include "engine/components/shell/components.h"
 #include "engine/runtime/plugin_loader.h"
 #include "engine/runtime/rollback.h"
@@ -96,7 +96,7 @@ class Packer {
     bytes_ += fs::file_size(file);
     if (bytes_ > Bundle::kMaxBytes)
       throw std::runtime_error("its plug-ins and resources are over 128 MiB");
-    bundle.files.push_back({inside, flume::read_whole_file(file, Bundle::kMaxBytes).value_or(""),
+    bundle.files.push_back({inside, read_whole_file(file, Bundle::kMaxBytes).value_or(""),
                             access(file.c_str(), X_OK) == 0});
   }
 

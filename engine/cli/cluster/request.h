@@ -36,6 +36,7 @@ struct ClusterRequest {
   std::vector<std::string> resources;
   std::vector<std::string> hosts;  // Each is COMPONENT=HOST.
 
+  bool only_checks = false;
   std::string listen;
   std::string dir;
 };
@@ -45,8 +46,8 @@ int submit(const ClusterRequest& request, const Source& source, runtime::Registr
 /// `list`, `activate`, `deactivate`, `kill`, `rebalance`, `logs`, `log-level` or `errors`.
 int ask_coordinator(const std::string& verb, const ClusterRequest& request);
 int top(const ClusterRequest& request);
-int run_coordinator(const std::string& file);
-int run_supervisor(const std::string& file, const runtime::Registry& registry);
+int run_coordinator(const ClusterRequest& request);
+int run_supervisor(const ClusterRequest& request, const runtime::Registry& registry);
 int run_dev_cluster(const ClusterRequest& request);
 /// These two are what the daemons start.
 int run_worker(const std::string& folder, runtime::Registry& registry);

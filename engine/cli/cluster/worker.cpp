@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "engine/agent/takeover.h"
+#include "engine/base/files.h"
 #include "engine/cli/cluster/request.h"
 #include "engine/cli/cluster/unfold.h"
 #include "engine/cli/launcher.h"
@@ -20,7 +21,6 @@
 #include "engine/cluster/process.h"
 #include "engine/cluster/pulse.h"
 #include "engine/cluster/state_fetch.h"
-#include "engine/components/flume/base/files.h"
 #include "engine/console/feed/reporter.h"
 #include "engine/runtime/state/store.h"
 #include "topo/cpu_shares.h"
@@ -166,7 +166,7 @@ class NodeDuty {
       } catch (const cluster::EtcdError&) {
         continue;
       }
-      log::warn("this worker has been replaced, and ends");
+      logging::warn("this worker has been replaced, and ends");
       kill(0, SIGKILL);
     }
   }
@@ -190,16 +190,16 @@ class WorkerRun {
         registry_(registry),
         pulse_(folder_),
         log_serial_(pulse_->log_serial),
-        order_(Order::decode(
-            flume::read_whole_file(folder_ + cluster::kOrderFile, 16 * kMiB).value_or(""))) {
+        order_(
+            Order::decode(read_whole_file(folder_ + cluster::kOrderFile, 16 * kMiB).value_or(""))) {
     pulse_->pid = getpid();
   }
 
   Ending run() try {
     const cluster::Record& record = order_.record;
-    log::info(fmt::format("worker {} of {} starts, in generation {}",
-                          in_quotes(order_.worker().node), in_quotes(record.name),
-                          record.generation));
+    logging::info(fmt::format("worker {} of {} starts, in generation {}",
+                              in_quotes(order_.worker().node), in_quotes(record.name),
+                              record.generation));
     Diagnostics diagnostics;
     std::optional<topo::Graph> graph = load(diagnostics);
     const topo::Machine machine = graph ? topo::discover_for(*graph) : topo::Machine::discover();
@@ -210,7 +210,7 @@ class WorkerRun {
     if (!graph || !plan || diagnostics.has_errors())
       return {Outcome::refused, std::string(topo::trimmed(said.str()))};
     for (const std::string& line : topo::split(said.str(), '\n')) {
-      if (!line.empty()) log::info(line);
+      if (!line.empty()) logging::info(line);
     }
     for (topo::CorePlan& core : plan->cores[order_.node]) {
       core.is_pinned = order_.worker().is_pinned;
@@ -256,8 +256,7 @@ class WorkerRun {
   std::string write_key() const {
     std::string path = folder_ + "/key";
     std::filesystem::remove(path);
-    flume::write_at(cluster::open_log(path), path, 0,
-                    order_.record.link_key + order_.record.fence());
+    write_at(cluster::open_log(path), path, 0, order_.record.link_key + order_.record.fence());
     return path;
   }
 
@@ -266,7 +265,7 @@ class WorkerRun {
     if (std::exchange(log_serial_, serial) != serial)
       dup2(dup2(cluster::open_log(order_.log_stem() + ".log").get(), STDOUT_FILENO), STDERR_FILENO);
   } catch (const std::system_error& error) {
-    log::warn(error.what());
+    logging::warn(error.what());
   }
 
   Ending launch_node(topo::Graph& graph, const topo::Plan& plan, const topo::Machine& machine) {
@@ -308,19 +307,18 @@ Phase phase_after(Outcome outcome) {
 
 int run_worker(const std::string& folder, runtime::Registry& registry) {
   prctl(PR_SET_NAME, "millrace");
-  log::stamp_times();
+  logging::stamp_times();
   // Commands that a topology starts must not keep the worker's lock.
   if (fcntl(cluster::kInheritedFd, F_SETFD, FD_CLOEXEC) != 0 || getpgrp() != getpid())
     throw std::invalid_argument("only a supervisor starts a worker");
   const Ending ending = WorkerRun(folder, registry).run();
   const Phase phase = phase_after(ending.outcome);
-  if (!ending.error.empty()) log::warn(ending.error);
+  if (!ending.error.empty()) logging::warn(ending.error);
   if (ending.outcome == Outcome::already_finished)
-    log::info("this run had already finished; submit it with --fresh to run it again");
-  log::info(
+    logging::info("this run had already finished; submit it with --fresh to run it again");
+  logging::info(
       fmt::format("the worker has {}", phase == Phase::refused ? "been refused" : name_of(phase)));
-  flume::replace_file(folder + cluster::kEndFile,
-                      fmt::format("{}\n{}", name_of(phase), ending.error));
+  replace_file(folder + cluster::kEndFile, fmt::format("{}\n{}", name_of(phase), ending.error));
   return phase >= Phase::refused ? kExitFailed : kExitDone;
 }
 

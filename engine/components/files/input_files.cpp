@@ -99,7 +99,7 @@ void InputFiles::add(std::string path) {
   check_encoding(file, {head.data(), static_cast<size_t>(bytes)});
 
   if (bytes == 0 && reading_ == Reading::records) {
-    log::warn_once("empty input", file.describe() + " is empty, so it gives no records");
+    logging::warn_once("empty input", file.describe() + " is empty, so it gives no records");
   }
 
   file.is_stream = false;

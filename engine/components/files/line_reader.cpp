@@ -59,7 +59,7 @@ bool LineReader::is_reading() const {
 
 void LineReader::exhaust() {
   if (std::exchange(exhausted_, true) || !is_mid_line_of_stream()) return;
-  log::warn(
+  logging::warn(
       fmt::format("the stop came in the middle of a line of {}, whose first {} bytes are dropped",
                   file().describe(), scanner_.partial_bytes()));
 }
@@ -173,10 +173,10 @@ void LineReader::take_read(int result) {
 void LineReader::check_first_line(std::string_view text) const {
   inputs_.check_encoding(file(), text);
   if (inputs_.reading() == Reading::records || !has_bare_cr(text)) return;
-  log::warn_once("bare CR",
-                 fmt::format("{}:1: this line holds carriage returns (CR), which end no line "
-                             "without a line feed; {}",
-                             file().path, kBareCrRemedy));
+  logging::warn_once("bare CR",
+                     fmt::format("{}:1: this line holds carriage returns (CR), which end no line "
+                                 "without a line feed; {}",
+                                 file().path, kBareCrRemedy));
 }
 
 void LineReader::throw_overlong(const Line& line) const {

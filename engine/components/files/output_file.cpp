@@ -65,10 +65,11 @@ bool OutputFile::try_open() {
   offset_ = status.st_size;
   const bool may_be_torn = setup_.resuming && !setup_.is_whole;
   if (may_be_torn && !existed) {
-    log::warn(topo::describe(setup_.where,
-                             fmt::format("{} is missing, so it will lack what the stored run wrote",
-                                         in_quotes(setup_.path)),
-                             "for the whole output, stop and add --fresh"));
+    logging::warn(
+        topo::describe(setup_.where,
+                       fmt::format("{} is missing, so it will lack what the stored run wrote",
+                                   in_quotes(setup_.path)),
+                       "for the whole output, stop and add --fresh"));
   }
   if (may_be_torn) cut_torn_record(static_cast<uint64_t>(status.st_size));
   if (syncs_) directory_ = setup_.open_directory();

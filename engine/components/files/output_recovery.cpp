@@ -221,7 +221,7 @@ class Recovery {
   }
 
   void warn(std::string problem, std::string remedy) const {
-    log::warn(topo::describe(output_.where, std::move(problem), std::move(remedy)));
+    logging::warn(topo::describe(output_.where, std::move(problem), std::move(remedy)));
   }
 
   const OutputFile::Setup& output_;

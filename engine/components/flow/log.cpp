@@ -68,7 +68,7 @@ class Log final : public Bolt {
  public:
   explicit Log(Options options)
       : options_(std::move(options)),
-        write_(options_.text("level") == "warning" ? log::warn : log::info),
+        write_(options_.text("level") == "warning" ? logging::warn : logging::info),
         rate_(options_.integer("rate")) {}
 
   void prepare(TaskContext& context, Collector& /*out*/) override {

@@ -8,7 +8,8 @@
 #include <filesystem>
 #include <utility>
 
-#include "engine/components/flume/base/files.h"
+#include "alloc/bytes.h"
+#include "engine/base/files.h"
 #include "engine/components/remote/shared_library.h"
 #include "topo/text.h"
 
@@ -106,7 +107,7 @@ HadoopConfig HadoopConfig::in_directory(const std::string& directory) {
   HadoopConfig config;
   for (const char* const name : {"/core-site.xml", "/hdfs-site.xml", "/ssl-client.xml"}) {
     const std::string path = directory + name;
-    if (const auto xml = flume::read_whole_file(path, kMaxFileBytes)) config.add(*xml, path);
+    if (const auto xml = read_whole_file(path, kMaxFileBytes)) config.add(*xml, path);
   }
   return config;
 }
@@ -121,7 +122,7 @@ void HadoopConfig::add(std::string_view xml, const std::string& path, int depth)
       const std::string& href = item["href"];
       const std::string other = std::filesystem::path(path).parent_path() /
                                 href.substr(href.starts_with("file:") ? 5 : 0);
-      const std::optional<std::string> text = flume::read_whole_file(other, kMaxFileBytes);
+      const std::optional<std::string> text = read_whole_file(other, kMaxFileBytes);
       if (!text && !item.contains("optional"))
         throw std::runtime_error(
             fmt::format("{}: it includes '{}', which is missing", path, other));

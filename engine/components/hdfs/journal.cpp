@@ -7,8 +7,8 @@
 
 #include <system_error>
 
+#include "engine/base/files.h"
 #include "engine/components/flume/base/event.h"
-#include "engine/components/flume/base/files.h"
 #include "engine/components/remote/text.h"
 #include "topo/text.h"
 
@@ -74,19 +74,19 @@ Journal::~Journal() {
 
 Intents Journal::open(const std::string& directory, const std::string& owner) {
   const std::scoped_lock lock(mutex_);
-  flume::make_directory(directory);
-  const FileDescriptor turn = flume::open_file(directory, O_RDONLY | O_DIRECTORY);
+  make_directory(directory);
+  const FileDescriptor turn = open_file(directory, O_RDONLY | O_DIRECTORY);
   flock(turn.get(), LOCK_EX);
   const std::string start = checksum_of(owner) + '-';
   std::map<std::string, FileDescriptor> orphans;
   Intents found;
-  for (const flume::DirectoryEntry& entry : flume::list_directory(directory)) {
+  for (const DirectoryEntry& entry : list_directory(directory)) {
     if (!entry.name.starts_with(start)) continue;
     const std::string path = directory + '/' + entry.name;
     FileDescriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC));
     if (!file.is_open() || !try_lock(file)) continue;
     for (auto& [name, intent] :
-         read_journal(flume::read_whole_file(path, kMaxJournalBytes).value_or(""))) {
+         read_journal(read_whole_file(path, kMaxJournalBytes).value_or(""))) {
       // A crash in a rewrite leaves two accounts.
       if (!found.contains(name) || found[name].to < intent.to) found[name] = std::move(intent);
     }
@@ -111,7 +111,7 @@ void Journal::record(const Intent& intent) {
   live_[intent.path] = intent;
   if (fdatasync(file_.get()) == 0) return;
   rewrite_at_ = 0;
-  flume::throw_file_error("sync", path_);
+  throw_file_error("sync", path_);
 }
 
 void Journal::forget(const std::string& path) {
@@ -123,7 +123,7 @@ void Journal::forget(const std::string& path) {
 
 void Journal::append(const std::string& line) {
   if (bytes_ >= rewrite_at_) rewrite();
-  flume::write_at(file_, path_, bytes_, line);
+  write_at(file_, path_, bytes_, line);
   bytes_ += line.size();
 }
 
@@ -133,10 +133,10 @@ void Journal::rewrite() {
   const std::string path = fmt::format("{}{:016x}.journal", prefix_, remote::random_token());
   FileDescriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   try {
-    if (!file.is_open() || !try_lock(file)) flume::throw_file_error("create", path);
-    flume::write_at(file, path, 0, text);
-    if (fdatasync(file.get()) != 0) flume::throw_file_error("sync", path);
-    flume::sync_directory(path.substr(0, path.rfind('/') + 1));
+    if (!file.is_open() || !try_lock(file)) throw_file_error("create", path);
+    write_at(file, path, 0, text);
+    if (fdatasync(file.get()) != 0) throw_file_error("sync", path);
+    sync_directory(path.substr(0, path.rfind('/') + 1));
   } catch (const std::system_error&) {
     unlink(path.c_str());
     throw;

@@ -3,13 +3,11 @@
 #include <cstdio>
 #include <system_error>
 
-#include "engine/components/flume/base/files.h"
+#include "engine/base/files.h"
 #include "engine/components/hdfs/file_system.h"
 
 namespace millrace::hdfs {
 namespace {
-
-using flume::throw_file_error;
 
 std::string directory_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
@@ -17,14 +15,21 @@ void sync(const FileDescriptor& file, const std::string& path) {
   if (fdatasync(file.get()) != 0) throw_file_error("sync", path);
 }
 
+std::optional<uint64_t> length_of(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) == 0) return status.st_size;
+  if (errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG) throw_file_error("find", path);
+  return std::nullopt;
+}
+
 class LocalFileSystem final : public FileSystem {
  public:
   bool create(const std::string& path) override try {
-    flume::make_directory(directory_of(path));
+    make_directory(directory_of(path));
     const FileDescriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
     if (!file.is_open() && errno == EEXIST) return false;
     if (!file.is_open()) throw_file_error("create", path);
-    flume::sync_directory(directory_of(path));
+    sync_directory(directory_of(path));
     return true;
   } catch (const std::system_error& error) {
     if (error.code() == std::errc::filename_too_long ||
@@ -34,36 +39,41 @@ class LocalFileSystem final : public FileSystem {
   }
 
   void append(const std::string& path, uint64_t length, std::string_view bytes) override {
-    const FileDescriptor file = flume::open_file(path, O_WRONLY);
-    flume::write_at(file, path, length, bytes);
-    sync(file, path);
+    const FileDescriptor file = open_file(path, O_WRONLY);
+    try {
+      write_at(file, path, length, bytes);
+      sync(file, path);
+    } catch (const std::system_error&) {
+      // After a sync that failed, the page cache may show bytes that the disk will never have.
+      if (ftruncate(file.get(), static_cast<off_t>(length)) != 0) throw_file_error("shorten", path);
+      throw;
+    }
   }
 
   std::optional<uint64_t> settled_length(const std::string& path) override {
-    struct stat status{};
-    if (stat(path.c_str(), &status) == 0) return status.st_size;
-    if (errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG)
-      throw_file_error("find", path);
-    return std::nullopt;
+    const std::optional<uint64_t> length = length_of(path);
+    // A process may have died between a write and its sync.
+    if (length > 0U) sync(open_file(path, O_RDONLY), path);
+    return length;
   }
 
   void truncate(const std::string& path, uint64_t length) override {
-    const FileDescriptor file = flume::open_file(path, O_WRONLY);
+    const FileDescriptor file = open_file(path, O_WRONLY);
     if (ftruncate(file.get(), static_cast<off_t>(length)) != 0) throw_file_error("shorten", path);
     sync(file, path);
   }
 
   bool rename(const std::string& from, const std::string& to) override {
-    if (directory_of(to) != directory_of(from)) flume::make_directory(directory_of(to));
+    if (directory_of(to) != directory_of(from)) make_directory(directory_of(to));
     int result = renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE);
     // NFS and most FUSE mounts do not take the flag.
     if (result != 0 && errno == EINVAL) {
-      if (settled_length(to)) return false;
+      if (length_of(to)) return false;
       result = std::rename(from.c_str(), to.c_str());
     }
     if (result != 0 && errno == EEXIST) return false;
     if (result != 0 && errno != ENOENT) throw_file_error("rename", from);
-    if (result == 0) flume::sync_directory(directory_of(to));
+    if (result == 0) sync_directory(directory_of(to));
     return true;
   }
 
@@ -72,7 +82,7 @@ class LocalFileSystem final : public FileSystem {
   }
 
   std::optional<std::string> read(const std::string& path) override {
-    return flume::read_whole_file(path, kMaxReadBytes);
+    return read_whole_file(path, kMaxReadBytes);
   }
 };
 

@@ -86,7 +86,7 @@ Client::~Client() {
 void Client::set_callbacks(rd_kafka_conf_t* conf, Side side) {
   rd().conf_set_log_cb(
       conf, [](const rd_kafka_t* handle, int level, const char* /*facility*/, const char* text) {
-        if (level == LOG_DEBUG) log::info(text);  // Only the property `debug` brings any.
+        if (level == LOG_DEBUG) logging::info(text);  // Only the property `debug` brings any.
         if (level <= LOG_WARNING) static_cast<Client*>(rd().opaque(handle))->remark(gist_of(text));
       });
   rd().conf_set_error_cb(conf, [](rd_kafka_t* /*handle*/, int code, const char* text, void* self) {

@@ -61,7 +61,7 @@ Consumer::~Consumer() {
                                              rd().message_destroy);
     }
   } catch (const std::runtime_error& error) {
-    log::warn(error.what());
+    logging::warn(error.what());
   }
 }
 
@@ -73,8 +73,8 @@ void Consumer::attach(const TaskContext& context, std::optional<remote::Offsets>
   for (const auto& [lane, next] : *stored) resume_[Partition::of_lane(lane)] = next;
   if (!resume_.empty()) first_seen_.emplace();
   if (!context.is_resuming() && task_index_ == 0 && subscription_.ends == nullptr) {
-    log::info(fmt::format("{} has no checkpoint, so it starts at any offsets of the group {}",
-                          in_quotes(context.component()), in_quotes(subscription_.group)));
+    logging::info(fmt::format("{} has no checkpoint, so it starts at any offsets of the group {}",
+                              in_quotes(context.component()), in_quotes(subscription_.group)));
   }
 }
 

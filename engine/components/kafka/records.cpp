@@ -53,9 +53,9 @@ void RecordMaker::send(const flume::Event& event, std::string_view topic, Sender
     if (sender.has_partition(topic, named)) {
       record.partition = named;
     } else {
-      log::warn_once("partition header",
-                     fmt::format("{} is no partition of {}, so such headers are ignored",
-                                 in_quotes(*text), in_quotes(topic)));
+      logging::warn_once("partition header",
+                         fmt::format("{} is no partition of {}, so such headers are ignored",
+                                     in_quotes(*text), in_quotes(topic)));
     }
   }
   sender.send(record);

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <array>
 
-#include "engine/components/flume/base/files.h"
+#include "engine/base/files.h"
 #include "engine/components/flume/wire/key_store.h"
 #include "engine/components/kafka/jaas.h"
 #include "engine/components/kafka/library.h"
@@ -223,7 +223,7 @@ class Translator {
       settings_.native["ssl.key.pem"] = remote::key_as_pem(material.private_key);
       // From a text, librdkafka takes only the first certificate of a chain.
       auto file = std::make_shared<FileDescriptor>(memfd_create("certificates", MFD_CLOEXEC));
-      flume::write_at(*file, store->text, 0, remote::as_pem(material.chain, "CERTIFICATE"));
+      write_at(*file, store->text, 0, remote::as_pem(material.chain, "CERTIFICATE"));
       settings_.native["ssl.certificate.location"] = fmt::format("/proc/self/fd/{}", file->get());
       settings_.certificates = std::move(file);
     });
@@ -251,7 +251,7 @@ class Translator {
       return;
     const Property file{options.text("jaas_file"), options.where("jaas_file")};
     reading(file, [&] {
-      const std::optional<std::string> text = flume::read_whole_file(file.text, kMaxJaasBytes);
+      const std::optional<std::string> text = read_whole_file(file.text, kMaxJaasBytes);
       if (!text) throw std::runtime_error("it does not exist");
       Login login = read_jaas(*text, "KafkaClient");
       for (const auto& [name, value] : login.options) {

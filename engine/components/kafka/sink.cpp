@@ -41,8 +41,8 @@ class TopicChooser {
     const auto named = header_.empty() ? std::nullopt : event.headers.find(header_);
     if (named && is_valid_topic(*named) && !named->starts_with("__")) return topic_ = *named;
     if (named)
-      log::warn_once("topic header",
-                     in_quotes(*named) + " cannot be a topic, so such headers are ignored");
+      logging::warn_once("topic header",
+                         in_quotes(*named) + " cannot be a topic, so such headers are ignored");
     pattern_.expand(event.headers, topic_);
     if (pattern_.is_constant() || is_valid_topic(topic_)) return topic_;
     topic_.resize(std::min(topic_.size(), kMaxTopicBytes));

@@ -59,7 +59,7 @@ Sandbox::Sandbox(std::string name, std::span<const std::string> allowed, size_t 
 
 int Sandbox::write_line(lua_State* state) {
   const auto& self = *static_cast<Sandbox*>(lua_touserdata(state, lua_upvalueindex(1)));
-  log::info(fmt::format("{}: {}", self.name_, text_at(state, 1)));
+  logging::info(fmt::format("{}: {}", self.name_, text_at(state, 1)));
   return 0;
 }
 

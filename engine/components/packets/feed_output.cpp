@@ -210,7 +210,7 @@ void FeedOutput::check_numbering() {
   const auto& wins = arbiter_->counters().wins;
   if (unplaced < kLeastEvidence || unplaced <= wins[0] + wins[1]) return;
   has_doubted_numbering_ = true;
-  log::warn(fmt::format(
+  logging::warn(fmt::format(
       "{} leaves out most datagrams, as their numbers do not follow on; check the type, byte order "
       "and offset of `sequence`{}",
       in_quotes(context_->component()),
@@ -242,8 +242,9 @@ void FeedOutput::emit_record(SpoutCollector& out) {
 
 void FeedOutput::emit_gap(const Arbiter::Gap& gap, SpoutCollector& out) {
   if (!std::exchange(has_met_gap_, true) && !context_->is_read(kGapStream)) {
-    log::warn(fmt::format("{} has a gap of {} from the number {}; its stream `gaps` has them all",
-                          in_quotes(context_->component()), gap.count, gap.first));
+    logging::warn(
+        fmt::format("{} has a gap of {} from the number {}; its stream `gaps` has them all",
+                    in_quotes(context_->component()), gap.count, gap.first));
   }
   emit({static_cast<int64_t>(gap.first), static_cast<int64_t>(gap.count)}, kGapStream, out);
 }

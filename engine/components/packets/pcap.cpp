@@ -185,7 +185,7 @@ class PcapSpout final : public Spout {
   void count_fragment() {
     fragments_->add();
     if (std::exchange(has_met_fragment_, true)) return;
-    log::warn(
+    logging::warn(
         fmt::format("packet {} of {} is an IP fragment. Fragments are left out, and counted "
                     "in the metric `fragments`",
                     reader_->frames_read(), reader_->file().describe()));
@@ -204,8 +204,8 @@ class PcapSpout final : public Spout {
     has_input_ended_ = true;
     output_.end_input();
     if (has_found_any_ || is_stopping_) return;
-    log::warn(fmt::format("{} found no UDP datagram{}", in_quotes(context_->component()),
-                          settings_.endpoints.empty() ? "" : " for its `address`"));
+    logging::warn(fmt::format("{} found no UDP datagram{}", in_quotes(context_->component()),
+                              settings_.endpoints.empty() ? "" : " for its `address`"));
   }
 
   PcapSettings settings_;

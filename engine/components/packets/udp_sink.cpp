@@ -58,9 +58,9 @@ class UdpSink final : public Bolt {
       is_parked_ = false;
       context_->resume_input();
     }
-    const DatagramSender::Progress progress = sender_->progress();
-    if (progress.settled < handed_over_) return Progress::waiting;
-    note(progress, out);
+    const DatagramSender::Tally tally = sender_->tally();
+    if (tally.settled < handed_over_) return Progress::waiting;
+    note(tally, out);
     if (!fail_at_) {
       out.ack(receipts_);
       return Progress::done;
@@ -104,11 +104,11 @@ class UdpSink final : public Bolt {
   }
 
   // A sender does not say which datagrams it refused, so all of the turn's fail.
-  void note(const DatagramSender::Progress& progress, Collector& out) {
-    const uint64_t settled = progress.settled - noted_.settled;
-    uint64_t refused = std::min(progress.refused - noted_.refused, settled);
-    noted_ = progress;
-    if (refused > 0 && progress.last_error == ECONNREFUSED) {
+  void note(const DatagramSender::Tally& tally, Collector& out) {
+    const uint64_t settled = tally.settled - noted_.settled;
+    uint64_t refused = std::min(tally.refused - noted_.refused, settled);
+    noted_ = tally;
+    if (refused > 0 && tally.last_error == ECONNREFUSED) {
       // That is an answer to an earlier datagram. These have left.
       refused = 0;
       if (!std::exchange(has_met_closed_port_, true)) warn_of_closed_port();
@@ -117,13 +117,13 @@ class UdpSink final : public Bolt {
     if (refused == 0) return;
     refused_count_->add(static_cast<int64_t>(refused));
     out.report_error(fmt::format("cannot send to {}: {}", destination_.address.to_string(),
-                                 describe_errno(progress.last_error)));
+                                 describe_errno(tally.last_error)));
     fail_at_ = context_->now() + kPauseAfterRefusal;
   }
 
   void warn_of_closed_port() const {
-    log::warn(fmt::format("nothing listens on UDP {}, so what {} sends there is lost",
-                          destination_.address.to_string(), in_quotes(context_->component())));
+    logging::warn(fmt::format("nothing listens on UDP {}, so what {} sends there is lost",
+                              destination_.address.to_string(), in_quotes(context_->component())));
   }
 
   Options options_;
@@ -135,7 +135,7 @@ class UdpSink final : public Bolt {
   uint64_t handed_over_ = 0;  // The parked one included.
   std::string parked_;
   bool is_parked_ = false;
-  DatagramSender::Progress noted_;
+  DatagramSender::Tally noted_;
   std::optional<Instant> fail_at_;
   bool has_met_closed_port_ = false;
   BadRecords bad_records_{StreamId{}};

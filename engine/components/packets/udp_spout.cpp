@@ -37,7 +37,7 @@ class Input {
       open_port(context);
     }
     if (held_address_) return;  // SharedPort has told of it.
-    log::info(fmt::format("{} listens on UDP {}", name_, endpoint_.address.to_string()));
+    logging::info(fmt::format("{} listens on UDP {}", name_, endpoint_.address.to_string()));
   }
 
   Feed& feed() { return *feed_; }
@@ -58,13 +58,14 @@ class Input {
     const uint64_t drops = std::exchange(untold_drops_, 0);
     if (drops == 0) return false;
     if (endpoint_.via.empty()) {
-      log::warn(fmt::format(
+      logging::warn(fmt::format(
           "the kernel dropped {} of the datagrams for {}, whose receive buffer has {} bytes; raise "
           "`receive_buffer` and the sysctl net.core.rmem_max, or speed up what follows it",
           drops, name_, granted_bytes_));
     } else {
-      log::warn(fmt::format("port {} dropped {} of the datagrams for {}; speed up what follows it",
-                            in_quotes(endpoint_.via), drops, name_));
+      logging::warn(
+          fmt::format("port {} dropped {} of the datagrams for {}; speed up what follows it",
+                      in_quotes(endpoint_.via), drops, name_));
     }
     return true;
   }
@@ -79,11 +80,12 @@ class Input {
     granted_bytes_ = set_receive_buffer(socket.fd, settings.buffer_bytes);
     feed_ = make_kernel_feed(std::move(socket.fd), context.io());
     if (!settings.buffer_where || granted_bytes_ >= settings.buffer_bytes) return;
-    log::warn_once(fmt::format("receive_buffer {}", name_),
-                   fmt::format("{0}:{1}: the kernel grants a receive buffer of {2} bytes, not {3}; "
-                               "set the sysctl net.core.rmem_max to {3}",
-                               settings.buffer_where->file, settings.buffer_where->line,
-                               granted_bytes_, settings.buffer_bytes));
+    logging::warn_once(
+        fmt::format("receive_buffer {}", name_),
+        fmt::format("{0}:{1}: the kernel grants a receive buffer of {2} bytes, not {3}; "
+                    "set the sysctl net.core.rmem_max to {3}",
+                    settings.buffer_where->file, settings.buffer_where->line, granted_bytes_,
+                    settings.buffer_bytes));
   }
 
   void open_port(TaskContext& context) try {

@@ -81,7 +81,7 @@ bool TextDecoder::convert_bytes(std::string_view text) {
     append_utf8(point, converted_);
   }
   if (is_whole && !std::exchange(has_warned_, true)) {
-    log::warn(
+    logging::warn(
         fmt::format("{}:{}: this is not UTF-8, and is read as Windows-1252; if it has "
                     "another encoding, convert it with `iconv -f ENCODING -t UTF-8`",
                     file_, lines_));

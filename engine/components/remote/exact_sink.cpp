@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "engine/api/offload.h"
-#include "engine/components/flume/base/files.h"
+#include "engine/base/files.h"
 #include "engine/components/remote/text.h"
 
 namespace millrace::remote {
@@ -97,9 +97,9 @@ class ExactSink final : public Bolt {
     const auto write = [this, path = open_.path, at = open_.bytes, block = std::move(block)] {
       if (at == 0) {
         file_ = FileDescriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
-        if (!file_.is_open()) flume::throw_file_error("create", path);
+        if (!file_.is_open()) throw_file_error("create", path);
       }
-      flume::write_at(file_, path, at, block);
+      write_at(file_, path, at, block);
     };
     open_.bytes += bytes;
     enqueue(write, bytes);
@@ -125,13 +125,13 @@ class ExactSink final : public Bolt {
   // The rest is offloaded.
 
   void sync(const std::string& path) {
-    if (fdatasync(std::exchange(file_, {}).get()) != 0) flume::throw_file_error("sync", path);
-    flume::sync_directory(directory_);
+    if (fdatasync(std::exchange(file_, {}).get()) != 0) throw_file_error("sync", path);
+    sync_directory(directory_);
   }
 
   void recover(const Stage& stored) {
     bool is_found = false;
-    for (const flume::DirectoryEntry& entry : flume::list_directory(directory_)) {
+    for (const DirectoryEntry& entry : list_directory(directory_)) {
       const std::string path = directory_ + '/' + entry.name;
       is_found = is_found || path == stored.path;
       if (entry.name.starts_with(Stage::prefix_of(name_, task_)) && path != stored.path)
@@ -140,9 +140,9 @@ class ExactSink final : public Bolt {
     if (is_found && std::filesystem::file_size(stored.path) > 0) return publish(stored);
     if (is_found) published_path_ = stored.path;
     if (is_found || stored.bytes == 0) return;
-    log::warn(topo::describe({stored.path},
-                             fmt::format("the last stage of {} is not here", in_quotes(name_)),
-                             "that is no loss if the task has moved after a clean stop"));
+    logging::warn(topo::describe({stored.path},
+                                 fmt::format("the last stage of {} is not here", in_quotes(name_)),
+                                 "that is no loss if the task has moved after a clean stop"));
   }
 
   void remove_leftovers() {
@@ -158,8 +158,8 @@ class ExactSink final : public Bolt {
       }
     }
     // Empty, it shows that it is published, even once the server has forgotten the token.
-    const FileDescriptor file = flume::open_file(stage.path, O_WRONLY | O_TRUNC);
-    if (fdatasync(file.get()) != 0) flume::throw_file_error("sync", stage.path);
+    const FileDescriptor file = open_file(stage.path, O_WRONLY | O_TRUNC);
+    if (fdatasync(file.get()) != 0) throw_file_error("sync", stage.path);
     if (!published_path_.empty()) unlink(published_path_.c_str());
     published_path_ = stage.path;
   }
@@ -171,7 +171,8 @@ class ExactSink final : public Bolt {
     throw;
   } catch (const std::runtime_error& error) {
     if (!is_interrupted_)
-      log::warn(fmt::format("{} will try its commit again: {}", in_quotes(name_), error.what()));
+      logging::warn(
+          fmt::format("{} will try its commit again: {}", in_quotes(name_), error.what()));
     return false;
   }
 

@@ -196,8 +196,9 @@ void FeedSpout::close() {
   std::vector<std::string> problems;
   const Offsets due = committable();
   if (due.empty() || attempt(problems, [&] { feed_->commit(due); })) return;
-  log::warn(fmt::format("{} could not commit its last position, so some records may come again: {}",
-                        in_quotes(context_->component()), problems.front()));
+  logging::warn(
+      fmt::format("{} could not commit its last position, so some records may come again: {}",
+                  in_quotes(context_->component()), problems.front()));
 }
 
 }  // namespace millrace::remote

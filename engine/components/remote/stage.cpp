@@ -4,7 +4,8 @@
 #include <fmt/format.h>
 #include <isa-l/crc.h>
 
-#include "engine/components/flume/base/files.h"
+#include "engine/api/error.h"
+#include "engine/base/files.h"
 #include "engine/components/stored.h"
 
 namespace millrace::remote {
@@ -83,17 +84,17 @@ void Stage::read(const std::function<void(std::span<const Bytes>)>& visit) const
     if (!is_sound)
       throw FatalError({path}, "it is damaged", "restore it, or add --fresh to start over");
   };
-  const FileDescriptor file = flume::open_file(path, O_RDONLY);
+  const FileDescriptor file = open_file(path, O_RDONLY);
   std::string block;
   std::vector<Bytes> payloads;
   for (uint64_t at = 0; at < bytes; at += kBlockHeaderBytes + block.size()) {
-    flume::read_at(file, path, at, kBlockHeaderBytes, block);
+    read_at(file, path, at, kBlockHeaderBytes, block);
     require(block.size() == kBlockHeaderBytes);
     Stored header(block);
     const auto size = header.take<uint32_t>();
     const auto checksum = header.take<uint32_t>();
     require(at + kBlockHeaderBytes + size <= bytes);
-    flume::read_at(file, path, at + kBlockHeaderBytes, size, block);
+    read_at(file, path, at + kBlockHeaderBytes, size, block);
     require(block.size() == size && checksum_of(block) == checksum &&
             split_records(block, payloads));
     visit(payloads);

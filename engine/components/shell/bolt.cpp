@@ -174,10 +174,10 @@ class ShellBolt final : public Bolt, Keeper::Owner {
     } else if (message.kind == Kind::sync) {
       backlog_.on_sync(now());
     } else {
-      log::warn_once("shell command",
-                     fmt::format("{} ignores what is no command of the protocol's, "
-                                 "such as {}",
-                                 in_quotes(context_->component()), excerpt_of(message.source)));
+      logging::warn_once("shell command",
+                         fmt::format("{} ignores what is no command of the protocol's, "
+                                     "such as {}",
+                                     in_quotes(context_->component()), excerpt_of(message.source)));
     }
     held_.catch_up(backlog_, now());
     return true;
@@ -254,8 +254,8 @@ class ShellBolt final : public Bolt, Keeper::Owner {
 
   void warn_of_giving_up() {
     if (std::exchange(has_warned_, true)) return;
-    log::warn(fmt::format("{} fails what its child has not settled, so that the run can stop",
-                          in_quotes(context_->component())));
+    logging::warn(fmt::format("{} fails what its child has not settled, so that the run can stop",
+                              in_quotes(context_->component())));
   }
 
   // No spout waits for untracked inputs, which a child may be gathering for a later batch.
@@ -270,7 +270,7 @@ class ShellBolt final : public Bolt, Keeper::Owner {
       keeper_->send();
     }
     if (now() - settled_at_ < kLinger + kLingerTicks * tick_) return true;
-    log::warn(fmt::format(
+    logging::warn(fmt::format(
         "{} ends, though the child of task {} has neither acked nor failed {} of its inputs",
         in_quotes(context_->component()), context_->task_id(), unsettled_untracked_));
     return false;

@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "engine/api/error.h"
+#include "engine/base/files.h"
 #include "engine/components/flume/base/declare.h"
-#include "engine/components/flume/base/files.h"
 #include "engine/components/shell/components.h"
 #include "engine/components/shell/handshake.h"
 #include "topo/text.h"
@@ -92,7 +92,7 @@ void Keeper::spawn() try {
 }
 
 Keeper::Process::Folder::Folder() : path(fs::temp_directory_path() / "millrace-pids-XXXXXX") {
-  if (mkdtemp(path.data()) == nullptr) flume::throw_file_error("create", path);
+  if (mkdtemp(path.data()) == nullptr) throw_file_error("create", path);
 }
 
 Keeper::Process::Folder::~Folder() {
@@ -257,7 +257,7 @@ void Keeper::mourn() {
     ++failures_;
   }
   stage_ = is_closing() ? Stage::closed : Stage::down;
-  if (was_told_to_end_ && has_answered_ && !reason_.empty()) log::warn(error);
+  if (was_told_to_end_ && has_answered_ && !reason_.empty()) logging::warn(error);
   if (was_told_to_end_) return;
   if (!has_ever_answered_ && failures_ >= kTriesOfFirstStart) {
     throw FatalError(options_.where("command"),

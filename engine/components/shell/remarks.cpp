@@ -47,11 +47,11 @@ std::string end_of(std::string_view text) {
   return "..." + printable(text.substr(text.size() - kMaxLastWordsBytes));
 }
 
-log::Level level_of(const Value& level) {
+logging::Level level_of(const Value& level) {
   const int64_t number = level.is_integer() ? level.as_int() : -1;
-  if (number == 0 || number == 1) return log::Level::debug;
-  if (number == 3) return log::Level::warning;
-  return number == 4 ? log::Level::error : log::Level::info;
+  if (number == 0 || number == 1) return logging::Level::debug;
+  if (number == 3) return logging::Level::warning;
+  return number == 4 ? logging::Level::error : logging::Level::info;
 }
 
 }  // namespace
@@ -100,7 +100,7 @@ bool Remarks::take(const ChildMessage& message) {
     write(level_of(message.detail), text_of(message.text));
   } else if (message.kind == ChildMessage::Kind::error) {
     const std::string text = text_of(message.text);
-    write(log::Level::debug, text);
+    write(logging::Level::debug, text);
     words_.clear();
     remember(text);
     report_(end_of(text));
@@ -115,7 +115,7 @@ bool Remarks::take(const ChildMessage& message) {
 }
 
 void Remarks::take_standard_error(std::string_view lines) {
-  write(log::Level::info, lines);
+  write(logging::Level::info, lines);
   remember(lines);
 }
 
@@ -124,11 +124,11 @@ std::string Remarks::last_words() {
   return context_.now() - said_at_ < kLately ? end_of(words) : "";
 }
 
-void Remarks::write(log::Level level, std::string_view lines) const {
-  if (level < log::level()) return;
-  auto* const say = level == log::Level::debug  ? log::debug
-                    : level == log::Level::info ? log::info
-                                                : log::warn;
+void Remarks::write(logging::Level level, std::string_view lines) const {
+  if (level < logging::level()) return;
+  auto* const say = level == logging::Level::debug  ? logging::debug
+                    : level == logging::Level::info ? logging::info
+                                                    : logging::warn;
   for (size_t count = 0; !lines.empty() && count < kMaxLinesInMessage; ++count) {
     const std::string_view line = lines.substr(0, lines.find('\n'));
     lines.remove_prefix(std::min(line.size() + 1, lines.size()));

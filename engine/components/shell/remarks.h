@@ -26,7 +26,7 @@ class Remarks {
  private:
   class Figures;
 
-  void write(log::Level level, std::string_view lines) const;
+  void write(logging::Level level, std::string_view lines) const;
   void remember(std::string_view words);
 
   TaskContext& context_;

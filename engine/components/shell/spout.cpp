@@ -122,8 +122,9 @@ class ShellSpout final : public Spout, Keeper::Owner {
   }
 
   void report(std::string_view error) override {
-    out_ != nullptr ? out_->report_error(error)
-                    : log::warn(fmt::format("in {}: {}", in_quotes(context_->component()), error));
+    out_ != nullptr
+        ? out_->report_error(error)
+        : logging::warn(fmt::format("in {}: {}", in_quotes(context_->component()), error));
   }
 
   void set_active(bool is_active) {

@@ -74,7 +74,7 @@ bool Acceptor::has_spare_descriptors() const {
 void Acceptor::back_off(int error) {
   retry_time_ = context_.now() + kRetryAfter;
   context_.wake_at(retry_time_);
-  log::warn_once(
+  logging::warn_once(
       fmt::format("accept {} {}", context_.component(), error),
       fmt::format("{} cannot take more connections ({}), so new ones wait{}",
                   in_quotes(context_.component()), std::generic_category().message(error),

@@ -89,8 +89,8 @@ SharedPort::Socket SharedPort::open(TaskContext& context, const std::string& gau
       socklen_t bytes = SocketAddress::kBytes;
       require(getsockname(socket.fd.get(), bound.raw(), &bytes) == 0);
       held_ = socket.address = std::make_shared<const SocketAddress>(bound);
-      log::info(fmt::format("{} listens on {} {}", in_quotes(context.component()),
-                            protocol_of(type_), bound.to_string()));
+      logging::info(fmt::format("{} listens on {} {}", in_quotes(context.component()),
+                                protocol_of(type_), bound.to_string()));
     }
   } catch (const std::system_error& error) {
     refuse(error.code().value());

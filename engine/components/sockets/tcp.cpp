@@ -80,10 +80,10 @@ class Tcp final : public Spout {
   }
 
   void warn_of_limit() const {
-    log::warn_once("max_connections " + context_->component(),
-                   fmt::format("{} has reached `max_connections` ({}), so new ones wait until "
-                               "others close; raise it if more senders must be heard at once",
-                               in_quotes(context_->component()), settings_.max_connections));
+    logging::warn_once("max_connections " + context_->component(),
+                       fmt::format("{} has reached `max_connections` ({}), so new ones wait until "
+                                   "others close; raise it if more senders must be heard at once",
+                                   in_quotes(context_->component()), settings_.max_connections));
   }
 
   std::string cause_of(const Connections::Received& received) const {

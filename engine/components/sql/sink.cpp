@@ -222,8 +222,8 @@ class Transactions final : public remote::Publisher {
       });
     });
     if (rejects == 0) return;
-    log::warn(fmt::format("{} rows do not fit {}, and are in 'millrace_rejects'", rejects,
-                          in_quotes(options_.text("table"))));
+    logging::warn(fmt::format("{} rows do not fit {}, and are in 'millrace_rejects'", rejects,
+                              in_quotes(options_.text("table"))));
   }
 
  private:

@@ -181,10 +181,11 @@ void TimedBolt::divert_late(const Tuple& input, Values values, Collector& out) {
   out.ack(input);
   late_->add();
   if (!std::exchange(warns_of_late_, false)) return;
-  log::warn_once("late " + context_->component(),
-                 fmt::format("{} leaves out tuples that come after their window has closed; {}, or "
-                             "read its stream 'late'",
-                             in_quotes(context_->component()), timing_.late_remedy));
+  logging::warn_once(
+      "late " + context_->component(),
+      fmt::format("{} leaves out tuples that come after their window has closed; {}, or "
+                  "read its stream 'late'",
+                  in_quotes(context_->component()), timing_.late_remedy));
 }
 
 }  // namespace millrace::components::windows

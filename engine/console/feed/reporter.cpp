@@ -139,9 +139,9 @@ void Reporter::take(runtime::Readings news, Instant now) {
 void Reporter::follow_wishes() try {
   if (const std::optional<std::string> bytes = wish_slot_.get()) wishes_ = unpacked<Wishes>(*bytes);
   const bool has_lapsed = wishes_.log_level_until != 0 && wall_seconds() >= wishes_.log_level_until;
-  log::override_level(has_lapsed ? std::nullopt : log::level_named(wishes_.log_level));
+  logging::override_level(has_lapsed ? std::nullopt : logging::level_named(wishes_.log_level));
 } catch (const std::runtime_error& error) {
-  log::warn_once("wishes", fmt::format("the console is not obeyed, as {}", error.what()));
+  logging::warn_once("wishes", fmt::format("the console is not obeyed, as {}", error.what()));
 }
 
 void Reporter::take(ExecutorReading reading, Instant now) {
@@ -163,7 +163,7 @@ void Reporter::post(const runtime::Totals& totals, Instant now) {
                            seconds_of(now - committed_at_)};
   read_process(now);
   bulletin_slot_.put(packed(bulletin_));
-  log::debug(
+  logging::debug(
       fmt::format("node {} has read {}, executed {}, failed {}, and committed {} checkpoints",
                   in_quotes(bulletin_.sketch.nodes[bulletin_.node]), totals.read, totals.executed,
                   totals.failed, counts.committed));

@@ -37,7 +37,7 @@ void Slot::put(std::string_view message) const {
       {{&head, sizeof(head)}, {const_cast<char*>(message.data()), message.size()}}};
   if (message.size() > kMaxBytes || pwritev(file_.get(), parts.data(), parts.size(), 0) !=
                                         static_cast<ssize_t>(sizeof(head) + message.size()))
-    log::warn_once(
+    logging::warn_once(
         "slot", "the console is out of date: a disk is full, or a node has over 64 MiB of metrics");
 }
 

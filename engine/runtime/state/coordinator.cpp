@@ -100,7 +100,7 @@ void Coordinator::order(Instant now) {
 
 void Coordinator::remind(Instant now) {
   next_reminder_ = now + kReminderInterval;
-  log::warn(topo::describe(
+  logging::warn(topo::describe(
       site_.graph.state->where,
       fmt::format("a checkpoint has been under way for {:.0f} s", seconds_of(now - ordered_at_)),
       "it waits behind the tuples that came before it, so look for a stalled bolt or a lost node"));

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <thread>
 
+#include "net/reactor.h"
 #include "tests/engine/channel/rig.h"
 
 namespace millrace::testing {
@@ -74,7 +75,7 @@ TEST_F(RealDisk, EveryWriteIsSynced) {
 
 TEST_F(RealDisk, WorksWithoutIoUring) {
   net::Doorbell doorbell;
-  const std::unique_ptr<Io> io = net::make_plain_reactor(doorbell);
+  const std::unique_ptr<net::Reactor> io = net::make_plain_reactor(doorbell);
   const Texts texts = numbered(3000, 1000);
   Rig(*io, open()).put_all(texts, 500);
   EXPECT_TRUE(Rig(open()).drain() == texts);

@@ -1,4 +1,5 @@
 #include "tests/engine/channel/rig.h"
+#include "net/reactor.h"
 
 #include <cstdlib>
 
@@ -57,7 +58,7 @@ Rig::Rig(std::unique_ptr<channel::Channel> opened, bool tracked) : channel(std::
   start(tracked);
 }
 
-Rig::Rig(Io& io, std::unique_ptr<channel::Channel> opened, bool tracked)
+Rig::Rig(net::Reactor& io, std::unique_ptr<channel::Channel> opened, bool tracked)
     : context(io), channel(std::move(opened)) {
   start(tracked);
 }

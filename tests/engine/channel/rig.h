@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/channel/file_channel.h"
+#include "net/reactor.h"
 #include "tests/engine/channel/simulated_disk.h"
 #include "tests/engine/fake_task.h"
 
@@ -71,7 +72,7 @@ class Rig {
  public:
   /// On the real reactor.
   explicit Rig(std::unique_ptr<channel::Channel> opened, bool tracked = true);
-  Rig(Io& io, std::unique_ptr<channel::Channel> opened, bool tracked = true);
+  Rig(net::Reactor& io, std::unique_ptr<channel::Channel> opened, bool tracked = true);
   explicit Rig(SimulatedDisk& disk, const channel::Setup& setup = setup_for(),
                const channel::LogLimits& limits = kTinyLimits, bool tracked = true);
   Rig(SimulatedDisk& disk, channel::Disks disks, const channel::Setup& setup = setup_for(),

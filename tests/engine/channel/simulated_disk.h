@@ -10,6 +10,7 @@
 
 #include "engine/api/context.h"
 #include "engine/channel/directory.h"
+#include "net/reactor.h"
 
 namespace millrace::testing {
 
@@ -19,7 +20,7 @@ struct Crash {};
 enum class CrashKind : uint8_t { kill, power_cut };
 
 /// Its directories are numbered from 0, and each is a file system of its own.
-class SimulatedDisk final : public Io {
+class SimulatedDisk final : public net::Reactor {
  public:
   static constexpr size_t kDirectories = 8;
 

@@ -1,7 +1,11 @@
 #include <gmock/gmock.h>
 
+#include <filesystem>
+
 #include "engine/cluster/application.h"
 #include "engine/cluster/bundle.h"
+#include "engine/cluster/ward.h"
+#include "engine/console/feed/slot.h"
 #include "tests/compat/fixture.h"
 #include "tests/damage.h"
 #include "tests/engine/cluster/models.h"
@@ -10,6 +14,7 @@
 namespace millrace::cluster::test {
 namespace {
 
+using namespace std::chrono_literals;
 using compat::fixture;
 using ::testing::ContainsRegex;
 using ::testing::ElementsAre;
@@ -54,6 +59,49 @@ TEST(ClusterFormats, OfVersion1AreRead) {
   EXPECT_EQ(draft.components.at(0).role, Role::spout);
   EXPECT_EQ(draft.components.at(2).inputs.at(0).entries.at(2).shape, topo::DraftEntry::Shape::list);
   EXPECT_TRUE(draft.state);
+}
+
+// A supervisor that is upgraded adopts the workers of the release before.
+class WorkersFolderOfVersion1 : public ::testing::Test {
+ protected:
+  WorkersFolderOfVersion1() {
+    std::filesystem::copy(MILLRACE_SOURCE_DIR "/tests/compat/formats/worker_folder_v1", folder_);
+  }
+  template <typename Message>
+  Message in_slot(const std::string& name) const {
+    return console::unpacked<Message>(console::Slot(folder_ + name).get().value());
+  }
+
+  topo::test::Scratch scratch_;
+  std::string folder_ = scratch_.path("worker");
+};
+
+TEST_F(WorkersFolderOfVersion1, HasAPulse) {
+  const PulseFile pulse(folder_);
+  EXPECT_EQ(pulse->pid, 4'194'305);  // Above that of any process.
+  EXPECT_EQ(pulse->log_serial, 3U);
+  EXPECT_EQ(pulse->stop_milliseconds, 2500);
+  EXPECT_THAT((std::vector<bool>{pulse->must_stop, pulse->may_be_active, pulse->may_consume,
+                                 pulse->is_running, pulse->is_active, pulse->has_run}),
+              ElementsAre(true, false, true, true, false, false));
+  EXPECT_EQ(pulse->keeper_beat.load(), Instant(7s));
+  EXPECT_EQ(pulse->node_beat.load(), Instant(8s));
+}
+
+TEST_F(WorkersFolderOfVersion1, SaysHowItEnded) {
+  const SupervisorSettings settings = read("").settings.value();
+  const Ward ward(settings, folder_, Order::decode(fixture("cluster_records_v1/order")));
+  EXPECT_EQ(ward.report().phase, Phase::refused);
+  EXPECT_EQ(ward.report().error, "t.yaml:3: a cause\nof two lines");
+}
+
+TEST_F(WorkersFolderOfVersion1, HasWishesAndBulletins) {
+  EXPECT_EQ(in_slot<console::Wishes>(kWishesFile),
+            (console::Wishes{true, false, "debug", 1'700'000'000, {5, "words", "default"}}));
+  EXPECT_EQ(in_slot<console::Bulletin>(kBulletinFile).executors.at(1).last_error, "why");
+  const console::Delivery last = in_slot<console::Deliveries>("/worker-1.last").at(0);
+  EXPECT_EQ(std::tie(last.topology, last.fence, last.bulletin),
+            std::tuple("t", "i/1", fixture("bulletin_v1/bulletin")));
 }
 
 TEST(ClusterFormats, OfALaterVersionStopAllDecisions) {

@@ -7,9 +7,11 @@
 #include <csignal>
 #include <filesystem>
 #include <random>
+#include <sstream>
 
 #include "engine/cluster/leader.h"
 #include "engine/cluster/process.h"
+#include "tests/compat/fixture.h"
 #include "tests/topo/support.h"
 
 namespace millrace::cluster {
@@ -61,6 +63,22 @@ TEST_F(RealEtcd, KeepsAManifestOfAnySizeAndNoOldPart) {
     EXPECT_TRUE(ledger().read() == manifest) << bytes;
   }
   EXPECT_EQ(etcd_.commit(Transaction().list_under(kCheckpointKeys)).entries.size(), 2);
+}
+
+TEST_F(RealEtcd, GoesOnFromTheCheckpointsOfVersion1) {
+  std::istringstream lines(compat::fixture("etcd_checkpoint_v1/keys"));
+  for (std::string key, value; std::getline(lines, key, ' ') && std::getline(lines, value);)
+    etcd_.commit(Transaction().put(key, value));
+  record_.setup.shape.state_dir = "/var/lib/shop";
+  for (const auto& [name, manifest] :
+       {std::pair("small", "a manifest"), std::pair("large", "a manifest in two parts")}) {
+    record_.name = name;
+    EtcdLedger heir = ledger();
+    EXPECT_EQ(heir.take_over(false), manifest);
+    heir.publish("the next");
+    EXPECT_EQ(ledger().read(), "the next");
+  }
+  EXPECT_EQ(etcd_.commit(Transaction().list_under(kCheckpointKeys)).entries.size(), 4);
 }
 
 TEST_F(RealEtcd, LetsOnlyTheLastProcessOfTheLastGenerationCommit) {

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "engine/components/sockets/socket_address.h"
+#include "net/reactor.h"
 #include "tests/engine/components/support.h"
 
 namespace millrace::components::test {

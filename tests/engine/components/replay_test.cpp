@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "net/reactor.h"
 #include "tests/engine/components/packets/captures.h"
 #include "tests/engine/components/support.h"
 

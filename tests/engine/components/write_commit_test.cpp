@@ -6,6 +6,7 @@
 #include <fstream>
 #include <random>
 
+#include "net/reactor.h"
 #include "tests/engine/components/support.h"
 
 namespace millrace::components::test {
@@ -18,7 +19,7 @@ void overwrite(const std::string& path, std::string_view text) { std::ofstream(p
 
 /// Does each request on real files when told to, in any order and often short, and knows what a
 /// power cut would spare.
-class SteppedIo final : public Io {
+class SteppedIo final : public net::Reactor {
  public:
   explicit SteppedIo(Random& random) : random_(random) {}
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <csignal>
 
+#include "net/reactor.h"
 #include "tests/engine/components/support.h"
 
 namespace millrace::components::test {
@@ -96,7 +97,7 @@ TEST_F(Write, ResumesAfterTheLastWholeRecord) {
 }
 
 /// A reactor whose requests succeed, one at a time, when the test says so.
-class ScriptedIo final : public Io {
+class ScriptedIo final : public net::Reactor {
  public:
   Texts requests;
   void finish_request(std::optional<int> result = {}) {

@@ -1,4 +1,5 @@
 #include "tests/engine/runtime/simulated_host.h"
+#include "net/reactor.h"
 
 #include <fcntl.h>
 
@@ -75,7 +76,7 @@ class SimulatedHost::Store final : public runtime::StateStore {
   SimulatedHost& host_;
 };
 
-class SimulatedHost::Reactor final : public Io {
+class SimulatedHost::Reactor final : public net::Reactor {
  public:
   explicit Reactor(SimulatedHost& host) : host_(host) {}
 
@@ -153,7 +154,9 @@ std::unique_ptr<runtime::StateStore> SimulatedHost::open_store() {
   return std::make_unique<Store>(*this);
 }
 
-std::unique_ptr<Io> SimulatedHost::make_reactor() { return std::make_unique<Reactor>(*this); }
+std::unique_ptr<net::Reactor> SimulatedHost::make_reactor() {
+  return std::make_unique<Reactor>(*this);
+}
 
 void SimulatedHost::cut_power() {
   std::erase_if(durable_, [&](const auto& entry) {

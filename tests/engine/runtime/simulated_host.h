@@ -9,6 +9,7 @@
 
 #include "engine/api/context.h"
 #include "engine/runtime/state/store.h"
+#include "net/reactor.h"
 
 namespace millrace::testing {
 
@@ -22,7 +23,7 @@ class SimulatedHost {
 
   // The host must outlive these two.
   std::unique_ptr<runtime::StateStore> open_store();
-  std::unique_ptr<Io> make_reactor();
+  std::unique_ptr<net::Reactor> make_reactor();
 
   void cut_power();
   /// Both count the calls that change the disk.

@@ -1,6 +1,7 @@
 #include "tests/engine/runtime/simulated_node.h"
 
 #include "engine/runtime/node_setup.h"
+#include "net/reactor.h"
 
 namespace millrace::testing {
 namespace {

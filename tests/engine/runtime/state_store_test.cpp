@@ -6,6 +6,7 @@
 #include <random>
 
 #include "engine/runtime/state/table_keeper.h"
+#include "net/reactor.h"
 #include "tests/engine/runtime/simulated_host.h"
 
 namespace millrace::testing {
@@ -115,7 +116,7 @@ class TableFiles : public ::testing::Test {
   std::mt19937_64 random{1};
   SimulatedHost host{random};
   std::unique_ptr<runtime::StateStore> store = host.open_store();
-  std::unique_ptr<Io> io = host.make_reactor();
+  std::unique_ptr<net::Reactor> io = host.make_reactor();
   std::optional<Texts> texts;
   std::optional<TableKeeper> keeper;
   TableState published;

@@ -10,7 +10,7 @@
 #include <thread>
 #include <utility>
 
-#include "engine/components/flume/base/files.h"
+#include "engine/base/files.h"
 
 namespace millrace::flume {
 namespace {

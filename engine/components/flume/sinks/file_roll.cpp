@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <map>
 
-#include "engine/components/flume/base/files.h"
+#include "engine/base/files.h"
 #include "engine/components/flume/sinks/destination.h"
 #include "engine/components/flume/sinks/serializer.h"
 #include "engine/components/flume/sinks/sinks.h"

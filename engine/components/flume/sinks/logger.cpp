@@ -31,7 +31,7 @@ class Logger final : public Destination {
           line, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; }, '.');
       line += " body:";
       append_dump(event.body.substr(0, max_bytes_), line);
-      log::info(line + " }");
+      logging::info(line + " }");
     });
     return 1;
   }

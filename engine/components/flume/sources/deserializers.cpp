@@ -108,7 +108,7 @@ class Blobs final : public Deserializer {
       : file_(file), max_bytes_(amount(options, "max_blob")) {}
 
   std::optional<uint64_t> read(uint64_t offset, Headers& headers, EventBatch& to) override {
-    const auto size = static_cast<uint64_t>(status_of(file_.descriptor, file_.path).st_size);
+    const auto size = static_cast<uint64_t>(stat_of(file_.descriptor, file_.path).st_size);
     std::string blob;
     read_at(file_.descriptor, file_.path, offset,
             std::min<uint64_t>(max_bytes_, size - std::min(size, offset)), blob);
@@ -137,7 +137,7 @@ class AvroRecords final : public Deserializer {
           is_literal_ ? std::string(container_->metadata("avro.schema")) : schema_->fingerprint();
     }
     const uint64_t start = std::max(offset, first_marker_) + avro::kSyncBytes;
-    if (start >= static_cast<uint64_t>(status_of(file_.descriptor, file_.path).st_size))
+    if (start >= static_cast<uint64_t>(stat_of(file_.descriptor, file_.path).st_size))
       return std::nullopt;
     avro::Container::Block block{};
     const uint64_t end =

@@ -3,9 +3,9 @@
 
 #include <memory>
 
+#include "engine/base/files.h"
 #include "engine/components/flume/base/declare.h"
 #include "engine/components/flume/base/event.h"
-#include "engine/components/flume/base/files.h"
 
 namespace millrace::flume {
 

@@ -51,7 +51,7 @@ class Exec final : public Producer {
       if (!status) return;
       read(harvest);
       child_.reset();
-      log::info(fmt::format("the command {} has exited with status {}", name_, *status));
+      logging::info(fmt::format("the command {} has exited with status {}", name_, *status));
       start_time_ = Clock::now() + restart_delay_.value_or(0s);
     }
     harvest.is_exhausted = !restart_delay_;
@@ -86,7 +86,7 @@ class Exec final : public Producer {
 
   bool read(Harvest& harvest) {
     const bool has_more_errors = errors_.read(child_->errors, [&](std::string_view line) {
-      log::info(fmt::format("{} says {}", name_, in_quotes(line)));
+      logging::info(fmt::format("{} says {}", name_, in_quotes(line)));
     });
     EventBatch events;
     const Headers none;

@@ -144,10 +144,11 @@ class Server final : public Spout, Requests {
       }
     }
     if (connections_.size() >= settings_.max_connections) {
-      log::warn_once("max_connections " + context_->component(),
-                     fmt::format("{} has reached `max_connections` ({}), so new ones wait; raise "
-                                 "it, in a Flume file as 'millrace.max_connections'",
-                                 in_quotes(context_->component()), settings_.max_connections));
+      logging::warn_once(
+          "max_connections " + context_->component(),
+          fmt::format("{} has reached `max_connections` ({}), so new ones wait; raise "
+                      "it, in a Flume file as 'millrace.max_connections'",
+                      in_quotes(context_->component()), settings_.max_connections));
     }
     return false;
   }

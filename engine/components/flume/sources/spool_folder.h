@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "engine/base/files.h"
 #include "engine/components/flume/base/declare.h"
-#include "engine/components/flume/base/files.h"
 #include "engine/components/flume/text/java_regex.h"
 
 namespace millrace::flume {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "engine/components/flume/base/files.h"
+#include "engine/components/flume/sources/mark.h"
 
 namespace millrace::flume {
 

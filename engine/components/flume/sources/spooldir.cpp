@@ -133,7 +133,7 @@ class Spooldir final : public Producer {
       return;
     }
     const OpenFile& file = reading_.emplace(options_, current_.path).file;
-    current_ = Spooled::of(file.path, status_of(file.descriptor, file.path));
+    current_ = Spooled::of(file.path, stat_of(file.descriptor, file.path));
     const Mark found = Mark::in(file.descriptor, file.path, mark_.offset);
     mark_ = mark_.hash.value_or(*found.hash) == found.hash ? found : Mark();
   }

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/api/basics.h"
+#include "topo/diagnostics.h"
 #include "topo/text.h"
 
 namespace millrace::flume {

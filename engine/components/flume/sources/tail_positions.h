@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/components/flume/base/files.h"
+#include "engine/components/flume/sources/mark.h"
 
 namespace millrace::flume {
 

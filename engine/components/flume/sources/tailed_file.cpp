@@ -23,7 +23,7 @@ bool TailedFile::open() {
   if (descriptor.is_open()) return true;
   if (access(path.c_str(), F_OK) != 0 && errno == ENOENT) return false;
   FileDescriptor opened = open_file(path, O_RDONLY);
-  const struct stat status = status_of(opened, path);
+  const struct stat status = stat_of(opened, path);
   if (Id{status.st_dev, status.st_ino} == id) descriptor = std::move(opened);
   return descriptor.is_open();
 }

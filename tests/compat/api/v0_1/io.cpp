@@ -97,7 +97,7 @@ class Echo : public Spout {
     expect(sender_->max_payload_bytes() >= 4 && sender_->try_send(as_bytes("ping")));
   }
   Next next(SpoutCollector& /*out*/) override {
-    const DatagramSender::Progress sent = sender_->progress();
+    const DatagramSender::Tally sent = sender_->tally();
     expect(sent.settled <= 1 && sent.refused == 0 && sent.last_error == 0);
     if (const std::optional<FeedPacket> packet = feed_->next()) {
       expect(packet->sender != nullptr && packet->received >= 0s && feed_->take_drops() == 0);

@@ -78,7 +78,7 @@ void check_context(TaskContext& context) {
     if (one.to != "reader") continue;
     ++found;
     expect(one.from == "source" && one.stream == "default" && one.key_fields == Texts{"text"});
-    expect(one.grouping == decltype(one.grouping)::fields);
+    expect(one.grouping == millrace::Grouping::fields);
   }
   expect(found == 1);
 }

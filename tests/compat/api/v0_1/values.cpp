@@ -124,17 +124,18 @@ void check_time_and_log() {
   expect(event_time_or(EventTime(1s), 3, 1s) == EventTime(3s));
   expect(event_time_or(EventTime(1s), "soon", 1s) == EventTime(1s));
 
-  namespace log = millrace::log;
-  const log::Level before = log::level();
-  log::set_level(log::Level::error);
-  log::debug("unseen");
-  log::info("unseen");
-  log::warn("unseen");
-  log::warn_once("compat", "unseen");
-  log::error("a message of the level `error`");
-  expect(log::level_named("WARN") == log::Level::warning);
-  expect(log::name_of(log::Level::debug) == "debug" && log::Level::info < log::level());
-  log::set_level(before);
+  namespace logging = millrace::logging;
+  const logging::Level before = logging::level();
+  logging::set_level(logging::Level::error);
+  logging::debug("unseen");
+  logging::info("unseen");
+  logging::warn("unseen");
+  logging::warn_once("compat", "unseen");
+  logging::error("a message of the level `error`");
+  expect(logging::level_named("WARN") == logging::Level::warning);
+  expect(logging::name_of(logging::Level::debug) == "debug" &&
+         logging::Level::info < logging::level());
+  logging::set_level(before);
 }
 
 void check_config() {

@@ -1,8 +1,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "engine/base/files.h"
 #include "engine/channel/remote/memo.h"
-#include "engine/components/flume/base/files.h"
+#include "engine/channel/remote/tuple_record.h"
 #include "engine/components/hdfs/target.h"
 #include "engine/components/kafka/jaas.h"
 #include "engine/components/kafka/settings.h"
@@ -158,6 +159,17 @@ TEST(RemoteNotes, OfVersion1AreRead) {
             (remote::Offsets{{"logs/0", 41}, {"logs/12", 5'000'000'000}}));
   EXPECT_EQ(channel::Memo::decode(compat::fixture("memo_v1/memo")),
             (channel::Memo{true, {"headers", "body"}, {{"lines", "7"}}}));
+}
+
+TEST(KafkaTupleRecord, OfVersion1IsReadAndWritten) {
+  const std::string stored = compat::fixture("kafka_tuple_v1/record");
+  const std::string payload = compat::fixture("payload_v1/payload");
+  EXPECT_EQ(channel::payload_of_tuple_record(stored, 13), payload);
+  EXPECT_THROW(channel::payload_of_tuple_record(stored, 12), std::runtime_error);
+  EXPECT_THROW(channel::payload_of_tuple_record('\2' + payload, 13), std::runtime_error);
+  std::string record;
+  channel::make_tuple_record(as_bytes(payload), record);
+  EXPECT_EQ(record, stored);
 }
 
 TEST(RemoteNotes, OfALaterVersionAreRefused) {

@@ -16,7 +16,7 @@ struct Wire {
   std::deque<std::pair<std::string, Duration>> arriving;
   Texts sent;
   size_t room = SIZE_MAX;
-  DatagramSender::Progress progress;
+  DatagramSender::Tally tally;
 };
 
 class FakeFeed final : public Feed {
@@ -50,7 +50,7 @@ class FakeSender final : public DatagramSender {
     wire_.sent.emplace_back(as_text(payload));
     return true;
   }
-  Progress progress() override { return wire_.progress; }
+  Tally tally() override { return wire_.tally; }
 
  private:
   Wire& wire_;
@@ -253,12 +253,12 @@ TEST_F(UdpSink, AcksOnlyWhatTheDeviceTook) {
   EXPECT_TRUE(context.paused);
   EXPECT_EQ(bolt->flush(out), Progress::waiting);
   wire.room = 2;
-  wire.progress.settled = 1;
+  wire.tally.settled = 1;
   EXPECT_EQ(bolt->flush(out), Progress::waiting);
   bolt->renew(out);
   EXPECT_THAT(out.renewed, ElementsAre(1, 2));
   EXPECT_THAT(out.acked, IsEmpty());
-  wire.progress.settled = 2;
+  wire.tally.settled = 2;
   EXPECT_EQ(bolt->flush(out), Progress::done);
   EXPECT_FALSE(context.paused);
   EXPECT_THAT(wire.sent, ElementsAre("a", "b"));
@@ -267,14 +267,14 @@ TEST_F(UdpSink, AcksOnlyWhatTheDeviceTook) {
 
 TEST_F(UdpSink, FailsWhatWasRefusedAfterAPause) {
   execute("a", 1);
-  wire.progress = {1, 1, ENETUNREACH};
+  wire.tally = {1, 1, ENETUNREACH};
   EXPECT_EQ(bolt->flush(out), Progress::waiting);
   context.advance(100ms);
   EXPECT_EQ(bolt->flush(out), Progress::done);
   EXPECT_THAT(out.failed, ElementsAre(1));
   EXPECT_THAT(out.errors, only_problem("cannot send to 239.0.0.1:1: Network is unreachable"));
   execute("a", 2);
-  wire.progress.settled = 2;
+  wire.tally.settled = 2;
   bolt->flush(out);
   EXPECT_THAT(out.acked, ElementsAre(2));
 }

@@ -56,7 +56,7 @@ TEST(ChildMessages, DamagedOnesReadAlikeInAnyPieces) {
 }
 
 TEST(FluxFiles, DamagedOnesGiveAnErrorOrAGraphThatConverts) {
-  EXPECT_TRUE(check_flux(flume::read_whole_file(seeds() + "flux_seeds/everything", kMiB).value()));
+  EXPECT_TRUE(check_flux(read_whole_file(seeds() + "flux_seeds/everything", kMiB).value()));
   millrace::test::expect_on_damaged_seeds(seeds() + "flux_seeds", [](std::string_view text) {
     check_flux(text);
     return true;

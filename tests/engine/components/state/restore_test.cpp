@@ -143,15 +143,12 @@ TEST_P(Restore, ReadsVersionOneAndRefusesDamage) {
   first.play(before.first(220));
   first.take_checkpoint();
   first.play(before.subspan(220));
-  std::string fixture = to_fixture(scenario, first.take_checkpoint());
-  if ((scenario.traits & Scenario::wall_clock) == 0) {
-    const std::string path =
-        MILLRACE_SOURCE_DIR "/tests/compat/formats/bolt_state_v1/" + scenario.name;
-    if (std::getenv("MILLRACE_WRITE_FIXTURES") != nullptr && read_file(path).empty()) {
-      std::ofstream(path) << fixture;
-    }
-    fixture = read_file(path);
-  }
+  const std::string now = to_fixture(scenario, first.take_checkpoint());
+  const std::string path =
+      MILLRACE_SOURCE_DIR "/tests/compat/formats/bolt_state_v1/" + scenario.name;
+  if (std::getenv("MILLRACE_WRITE_FIXTURES") != nullptr && read_file(path).empty())
+    std::ofstream(path) << now;
+  const std::string fixture = read_file(path);
 
   Snapshot snapshot = from_fixture(fixture).second;
   Life second(scenario, snapshot, first.elapsed);

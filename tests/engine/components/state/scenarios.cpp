@@ -3,6 +3,8 @@
 #include <random>
 
 #include "engine/components/stored.h"
+#include "engine/components/windows/timed_bolt.h"
+#include "net/reactor.h"
 #include "tests/engine/components/support.h"
 
 namespace millrace::components::test {
@@ -19,7 +21,7 @@ const TaskFactory& factory_of(const Scenario& scenario) {
   return factory;
 }
 
-Io& shared_io() {
+net::Reactor& shared_io() {
   static FakeContext owner;
   return owner.io();
 }
@@ -60,15 +62,15 @@ const std::vector<Scenario>& scenarios() {
       {"sessions", "window", "by: [k], gap: 9ms" + kTimed + kAll, event_time | rising_ends},
       {"by_count", "window", "by: [k], length: 11, slide: 3" + kAll},
       {"hopping_by_count", "window", "by: [k, j], length: 2, slide: 3"},
-      {"clock", "window", "by: [k], length: 5s, slide: 2s" + kAll, wall_clock | rising_ends},
-      {"clock_sessions", "window", "by: [k, j], gap: 2s", wall_clock | rising_ends},
+      {"clock", "window", "by: [k], length: 5s, slide: 2s" + kAll, rising_ends},
+      {"clock_sessions", "window", "by: [k, j], gap: 2s", rising_ends},
       {"top", "top", "of: v, n: 3, per: [k]"},
       {"top_latest", "top", "of: v, n: 3, by: [j], per: [k], emit: tick"},
       {"top_released", "top", "of: v, n: 2, per: [window_end], emit: tick", event_time},
       {"join", "join", "on: [k], kind: outer, length: 30ms" + kTimed, event_time | exact_order},
-      {"clock_join", "join", "on: [k, j], kind: left, length: 3s", wall_clock | exact_order},
+      {"clock_join", "join", "on: [k, j], kind: left, length: 3s", exact_order},
       {"dedupe", "dedupe", "by: [k, j], max_keys: 20", exact_order},
-      {"dedupe_within", "dedupe", "by: [k, j], within: 3s", wall_clock | exact_order},
+      {"dedupe_within", "dedupe", "by: [k, j], within: 3s", exact_order},
       {"pack", "pack", "header: {n: u32le}, fields: {j: u8}, sequence: n", exact_order}};
   return kScenarios;
 }
@@ -104,7 +106,8 @@ Life::Life(const Scenario& its_scenario, const Snapshot& from, Duration start)
       bolt(factory_of(scenario).make_bolt()) {
   for (const Texts& fields : inputs_of(scenario)) context.add_input(fields);
   context.promise = Guarantee::exactly_once;
-  context.advance(start);
+  // The same wall time in every process, so that what is stored by it can be a fixture.
+  context.advance(1'700'000'000s + start - Duration(windows::wall_time_at(context.now())));
   bolt->prepare(context, out);
 }
 

@@ -15,9 +15,8 @@ struct Scenario {
   enum Trait : uint8_t {
     none = 0,
     event_time = 1,
-    wall_clock = 2,   // What it stores means something else in another process.
-    rising_ends = 4,  // Of the windows that it emits.
-    exact_order = 8,  // Even results that fall due together keep their order.
+    rising_ends = 2,  // Of the windows that it emits.
+    exact_order = 4,  // Even results that fall due together keep their order.
   };
 
   std::string name;

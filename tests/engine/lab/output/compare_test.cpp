@@ -1,4 +1,4 @@
-#include "engine/lab/output/compare.h"
+#include "engine/cli/bench_compare.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -172,10 +172,10 @@ TEST(Compare, WarnsOfWhatElseChanged) {
 
 class CompareVerb : public testing::Test {
  protected:
-  int status_of(const CompareOptions& options) {
+  int status_of(const cli::CompareOptions& options) {
     testing::internal::CaptureStdout();
     testing::internal::CaptureStderr();
-    const int status = compare_verb(options);
+    const int status = cli::bench_compare(options);
     out_ = testing::internal::GetCapturedStdout();
     err_ = testing::internal::GetCapturedStderr();
     return status;

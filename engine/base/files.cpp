@@ -1,4 +1,4 @@
-#include "engine/components/flume/base/files.h"
+#include "engine/base/files.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -7,10 +7,10 @@
 #include <filesystem>
 #include <system_error>
 
-#include "engine/api/basics.h"
 #include "net/directory_sync.h"
+#include "topo/diagnostics.h"
 
-namespace millrace::flume {
+namespace millrace {
 
 namespace fs = std::filesystem;
 
@@ -27,7 +27,7 @@ FileDescriptor open_file(const std::string& path, int flags) {
   return file;
 }
 
-struct stat status_of(const FileDescriptor& file, const std::string& path) {
+struct stat stat_of(const FileDescriptor& file, const std::string& path) {
   struct stat status{};
   if (fstat(file.get(), &status) != 0) throw_file_error("examine", path);
   return status;
@@ -54,7 +54,7 @@ void read_at(const FileDescriptor& file, const std::string& path, uint64_t offse
 std::optional<std::string> read_whole_file(const std::string& path, size_t max_bytes) {
   if (access(path.c_str(), F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR)) return std::nullopt;
   const FileDescriptor file = open_file(path, O_RDONLY);
-  const auto size = static_cast<size_t>(status_of(file, path).st_size);
+  const auto size = static_cast<size_t>(stat_of(file, path).st_size);
   errno = EFBIG;
   if (size > max_bytes) throw_file_error("read", path);
   std::string contents;
@@ -117,15 +117,4 @@ std::vector<DirectoryEntry> list_directory(const std::string& path) {
   }
 }
 
-Mark Mark::after(std::string_view before, uint64_t offset) {
-  return {offset, hash_value(before.substr(before.size() - std::min(before.size(), kHashedBytes)))};
-}
-
-Mark Mark::in(const FileDescriptor& file, const std::string& path, uint64_t offset) {
-  const size_t bytes = std::min<uint64_t>(offset, kHashedBytes);
-  std::string before;
-  read_at(file, path, offset - bytes, bytes, before);
-  return after(before, before.size() == bytes ? offset : 0);
-}
-
-}  // namespace millrace::flume
+}  // namespace millrace

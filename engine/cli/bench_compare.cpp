@@ -1,4 +1,4 @@
-#include "engine/lab/output/compare.h"
+#include "engine/cli/bench_compare.h"
 
 #include <fmt/core.h>
 
@@ -13,8 +13,10 @@
 #include "engine/lab/output/wording.h"
 #include "topo/text.h"
 
-namespace millrace::lab {
+namespace millrace::cli {
 namespace {
+
+using namespace lab;
 
 constexpr double kMostTolerancePercent = 1000;
 
@@ -165,11 +167,11 @@ std::string json_of(const Comparison& comparison, const CompareOptions& options)
 
 }  // namespace
 
-int compare_verb(const CompareOptions& options) {
+int bench_compare(const CompareOptions& options) {
   if (!(options.tolerance_percent >= 0 && options.tolerance_percent <= kMostTolerancePercent)) {
     std::cerr << fmt::format("--tolerance cannot be {}; write a percentage from 0 to {}\n",
                              options.tolerance_percent, kMostTolerancePercent);
-    return cli::kExitBadUsage;
+    return kExitBadUsage;
   }
   std::vector<Result> results;
   for (const std::string& path : {options.before, options.after}) {
@@ -179,15 +181,15 @@ int compare_verb(const CompareOptions& options) {
       std::cerr << error.what() << '\n';
     }
   }
-  if (results.size() < 2) return cli::kExitBadUsage;
+  if (results.size() < 2) return kExitBadUsage;
 
   const Comparison comparison = compare(results[0], results[1], options.tolerance_percent / 100);
   const int status =
-      cli::deliver(options.json ? json_of(comparison, options) : text_of(comparison, options),
-                   std::cout, std::cerr);
+      deliver(options.json ? json_of(comparison, options) : text_of(comparison, options), std::cout,
+              std::cerr);
   // A gate that could judge nothing must not look like one that passed.
   const bool fails = comparison.overall().value_or(Finding::worse) == Finding::worse;
-  return options.fail_if_worse && fails ? cli::kExitFailed : status;
+  return options.fail_if_worse && fails ? kExitFailed : status;
 }
 
-}  // namespace millrace::lab
+}  // namespace millrace::cli

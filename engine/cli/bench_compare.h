@@ -3,7 +3,7 @@
 
 #include <string>
 
-namespace millrace::lab {
+namespace millrace::cli {
 
 struct CompareOptions {
   std::string before;  // BEFORE: the JSON result to compare against.
@@ -16,6 +16,6 @@ struct CompareOptions {
 };
 
 /// Prints the comparison and returns the exit status. It checks the options itself.
-int compare_verb(const CompareOptions& options);
+int bench_compare(const CompareOptions& options);
 
-}  // namespace millrace::lab
+}  // namespace millrace::cli

@@ -8,14 +8,17 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/api/context.h"
+#include "alloc/clock.h"
+#include "net/file_descriptor.h"
 
-namespace millrace::flume {
+namespace millrace {
+
+using net::FileDescriptor;
 
 [[noreturn]] void throw_file_error(std::string_view verb, const std::string& path);
 
 FileDescriptor open_file(const std::string& path, int flags);
-struct stat status_of(const FileDescriptor& file, const std::string& path);
+struct stat stat_of(const FileDescriptor& file, const std::string& path);
 Duration modified_at(const struct stat& status);
 
 /// Makes `into` those bytes, or fewer at the end of the file.
@@ -38,18 +41,4 @@ struct DirectoryEntry {
 };
 std::vector<DirectoryEntry> list_directory(const std::string& path);
 
-/// A place in a file, with a hash of the bytes before it, by which the same content is known again
-/// under another name, and other content under the same name or inode.
-struct Mark {
-  static constexpr size_t kHashedBytes = 512;
-
-  /// `before` is the file up to `offset`, or at least the last kHashedBytes of that.
-  static Mark after(std::string_view before, uint64_t offset);
-  static Mark in(const FileDescriptor& file, const std::string& path, uint64_t offset);
-  bool operator==(const Mark&) const = default;
-
-  uint64_t offset = 0;
-  std::optional<uint64_t> hash{};  // Unknown for a position that Flume stored.
-};
-
-}  // namespace millrace::flume
+}  // namespace millrace
