@@ -26,6 +26,8 @@ std::string remedy_for(int error) {
     case EMFILE:
     case ENFILE:
       return "raise the limit on open files (ulimit -n)";
+    case ECANCELED:  // io_uring could not start a worker.
+      return "allow more threads, with `ulimit -u`";
     default:
       return "check the disk, then run again to recover what was acknowledged";
   }

@@ -141,8 +141,8 @@ Reply reply_from(const std::function<Reply()>& serve) try {
 struct Server::Parts {
   void serve(const httplib::Request& request, httplib::Response& response) const {
     send(reply_from([&] { return routes.answer(request); }), response);
-    if (log::level() == log::Level::debug)
-      log::debug(
+    if (logging::level() == logging::Level::debug)
+      logging::debug(
           fmt::format("{} {}: {}", request.method, in_quotes(request.path), response.status));
   }
 
@@ -222,6 +222,7 @@ Reply Caller::call(const std::string& url, const std::string& route, Duration ti
                              " has no TLS, which every daemon beyond loopback has; write https://");
   remote::HttpClient::Request request{
       body.empty() ? "GET" : "POST", url + "/v1/" + route, body, {}, timeout};
+  request.is_repeatable = body.empty();
   if (!token_.empty()) request.headers = {"Authorization: Bearer " + token_};
   remote::HttpClient::Reply reply = http_.send(request);
   return {std::move(reply.body), static_cast<int>(reply.status)};

@@ -99,6 +99,12 @@ void start_virtual_device(const DeviceName& device) {
   }
   const int result = rte_dev_probe(device.text().c_str());
   stand_in_pid = 0;
+  if (result == -E2BIG) {
+    device.refuse(fmt::format("takes {} bytes with the arguments that are added to it, and this "
+                              "DPDK takes only 127",
+                              device.text().size()),
+                  "shorten it, as by a shorter path");
+  }
   if (result != 0) fail_to("open", device, 0);
 }
 

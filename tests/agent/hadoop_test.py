@@ -221,11 +221,16 @@ class Formats(HadoopCase):
 
     def test_a_name_that_hdfs_refuses_blocks_nothing(self):
         agent = self.begin(GZIP + "hdfs.filePrefix=%{h}%{h}%{h}/f", self.root, env=self.env)
-        self.send([({"h": name}, b"x") for name in ("l" * 99, "a:b?", "")])
+        self.send([({"h": name}, b"x") for name in ("l" * 99, "a:b?", "", "e\u0301")])
         self.stop(agent)
         self.assertEqual(
             without_counts(self.hdfs.list(self.root)),
-            ["_dead_letters/events.N.avro", "a%3Ab?" * 3 + "/f.N.gz", "f.N.gz"],
+            [
+                "_dead_letters/events.N.avro",
+                "a%3Ab?" * 3 + "/f.N.gz",
+                "e\u0301" * 3 + "/f.N.gz",
+                "f.N.gz",
+            ],
         )
 
 

@@ -97,6 +97,25 @@ class LocalFiles(HdfsCase):
             foreign.unlink()
             self.check_finished(codec)
 
+    def test_a_write_whose_sync_failed_is_cut_off(self):
+        if os.geteuid() != 0:
+            self.skipTest("it needs root, to trace a running agent")
+        agent = self.begin(PLAIN + NEVER)
+        self.send([b"first"])
+        self.until(lambda: list(self.contents().values()) == [b"first\n"])
+        (name,) = self.contents()
+        words = ["strace", "-f", f"-p{agent.popen.pid}", "-P", self.home / "out" / name]
+        words += ["-einject=fdatasync:error=EIO", "-o", self.home / "trace"]
+        with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as tracer:
+            try:
+                self.assertIn("attached", tracer.stderr.readline())
+                self.send([b"second"])
+                self.until(lambda: "Input/output error" in agent.log)
+            finally:
+                tracer.terminate()
+        self.stop(agent)
+        self.assertEqual(list(self.contents().values()), [b"first\n", b"second\n"])
+
     def test_a_running_agent_keeps_its_files(self):
         self.fill_fifty_buckets("gzip")
         idle = conf(
@@ -240,6 +259,21 @@ class FaultyServer(HdfsCase):
         self.assertCountEqual(self.lines(), numbered(0, 60))
         self.assertEqual(+self.server.faults, {})
         self.assertEqual({Path(name).suffix for name in self.server.snapshot()}, {".gz"})
+
+    def test_an_append_that_gets_no_answer_is_not_sent_again(self):
+        agent = self.begin_with_one_write()
+        self.server.hangs_up = True
+        self.server.faults.update(APPEND=1)
+        self.send(numbered(10, 60))
+        self.until(lambda: len(self.lines()) >= 40)
+        self.stop(agent)
+        self.assertCountEqual(self.lines(), numbered(0, 60))
+
+    def test_a_name_with_a_combining_accent_is_kept(self):
+        agent = self.begin(GZIP + "hdfs.filePrefix=%{h}", self.path)
+        self.send([({"h": "e\u0301"}, b"x")])
+        self.stop(agent)
+        self.assertEqual(without_counts(self.server.snapshot()), ["/logs/e\u0301.N.gz"])
 
     def test_a_write_that_was_torn_before_a_kill_is_cut_off(self):
         agent = self.begin_with_one_write()

@@ -3,11 +3,15 @@
 import collections
 import json
 import threading
+import unicodedata
 import urllib.parse
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"  # It keeps connections, as HttpFS does.
+    disable_nagle_algorithm = True
+
     def log_message(self, *_):
         pass
 
@@ -34,7 +38,10 @@ class Handler(BaseHTTPRequestHandler):
             if server.is_standby:
                 self.refuse(403, server.is_standby)
             elif operation in ("CREATE", "APPEND") and "data" not in query:
-                self.answer(307, location=f"http://{server.address}{self.path}&data=true")
+                # As a NameNode does.
+                named = urllib.parse.quote(unicodedata.normalize("NFC", path))
+                to = f"http://{server.address}/webhdfs/v1{named}?{url.query}&data=true"
+                self.answer(307, location=to)
             elif server.forbidden and path.startswith(server.forbidden):
                 self.refuse(403, "AccessControlException")
             elif operation != "CREATE" and path not in server.files:
@@ -47,7 +54,10 @@ class Handler(BaseHTTPRequestHandler):
     def fail(self, operation, path, body):
         self.server.faults[operation] -= 1
         self.server.files[path] += body[: len(body) // 2]
-        self.refuse(403, "IOException")
+        if self.server.hangs_up:
+            self.close_connection = True
+        else:
+            self.refuse(403, "IOException")
 
     def carry_out(self, operation, path, query, body):
         files, reply = self.server.files, {"boolean": True}
@@ -80,6 +90,7 @@ class WebHdfs(ThreadingHTTPServer):
         self.address = f"127.0.0.1:{self.server_port}"
         self.files, self.queries, self.lock = {}, [], threading.Lock()
         self.faults, self.is_standby, self.forbidden = collections.Counter(), False, None
+        self.hangs_up = False  # In place of an answer to a call that fails.
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def __exit__(self, *_):

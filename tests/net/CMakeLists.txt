@@ -8,3 +8,7 @@ millrace_test(link SOURCES link_simulation_test.cpp link_test.cpp link_wire_test
 millrace_fuzzer(link SOURCES link_fuzz.cpp LIBS millrace_link)
 millrace_fuzzer(packet SOURCES packet_fuzz.cpp LIBS millrace_ip)
 millrace_fuzzer(device_name SOURCES device_name_fuzz.cpp LIBS millrace_dpdk)
+
+if(dpdk_VERSION VERSION_GREATER_EQUAL 24.11.8)
+  target_compile_definitions(dpdk_test PRIVATE MILLRACE_DPDK_TAKES_SHORT_ARGUMENTS)
+endif()

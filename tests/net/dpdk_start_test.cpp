@@ -61,6 +61,9 @@ TEST(Start, ExplainsABadDeviceString) {
   expect_refusal("net_memif0,bsize=1024", "write a number from 1518");
   expect_refusal("net_unheard_of0", "has no DPDK driver on this machine");
   expect_refusal("ffff:ff:1f.7", "is not in this machine");
+#ifdef MILLRACE_DPDK_TAKES_SHORT_ARGUMENTS
+  expect_refusal("net_memif0,socket=" + std::string(100, 's'), "this DPDK takes only 127");
+#endif
 }
 
 TEST(Start, ExplainsAddressesAndLimits) {

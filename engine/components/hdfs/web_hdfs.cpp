@@ -1,5 +1,6 @@
 // HDFS through WebHDFS or HttpFS. Each append opens the file and closes it, so when it returns the
 // DataNodes have the bytes, the NameNode has the length, and no lease is held.
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -33,6 +34,15 @@ json part_of(const HttpClient::Reply& reply, const char* pointer) {
 std::string text_of(const HttpClient::Reply& reply, const char* pointer) {
   const json part = part_of(reply, pointer);
   return part.is_string() ? part.get<std::string>() : "";
+}
+
+/// A NameNode's redirect has the path in Unicode's composed form, which may be another file's.
+std::string with_path(std::string location, const std::string& path) {
+  constexpr std::string_view kRoot = "/webhdfs/v1";
+  const size_t root = location.find(kRoot);
+  const size_t query = location.find('?');
+  if (root >= query || std::ranges::all_of(path, absl::ascii_isascii)) return location;
+  return location.replace(root, query - root, fmt::format("{}{}", kRoot, percent_encoded(path)));
 }
 
 class Refusal : public std::runtime_error {
@@ -178,7 +188,10 @@ class WebHdfs final : public FileSystem {
       throw std::runtime_error(
           fmt::format("HDFS answers {} with status {}, and not 307", call.operation, reply.status));
     }
-    reply = http_.send({call.method, reply.location, bytes});
+    reply = http_.send({.method = call.method,
+                        .url = with_path(reply.location, call.path),
+                        .body = bytes,
+                        .is_repeatable = call.operation != "APPEND"});
     if (reply.status != 200 && reply.status != 201) refuse(reply, call);
     return reply;
   }

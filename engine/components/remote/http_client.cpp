@@ -114,6 +114,7 @@ HttpClient::Reply HttpClient::send(const Request& request) {
   set(CURLOPT_PROTOCOLS_STR, "http,https");
   set(CURLOPT_NOPROXY, "*");
   set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_FRESH_CONNECT, request.is_repeatable ? 0L : 1L);
   set(CURLOPT_CUSTOMREQUEST, request.method);
   set(CURLOPT_HTTPHEADER, headers.get());
   if (*request.method == 'P') {

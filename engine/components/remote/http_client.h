@@ -32,6 +32,9 @@ class HttpClient {
     std::optional<Duration> timeout{};   // In place of the client's.
     /// Takes the answer as it comes, and nothing about once a second. False ends the request.
     std::function<bool(std::string_view)> stream{};
+    /// libcurl sends a request again if a connection that it has kept dies before the answer. So
+    /// one that must not take effect twice gets a new connection.
+    bool is_repeatable = true;
   };
   struct Reply {
     long status = 0;

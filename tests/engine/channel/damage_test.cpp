@@ -325,6 +325,14 @@ TEST(FailingDisk, AFailedWriteOrSyncIsFinalAndARestartLosesNothing) {
   }
 }
 
+TEST(FailingDisk, IsNotBlamedForALimitOnThreads) {
+  const QuietLog quiet;
+  SimulatedDisk disk(0);
+  Rig rig(disk, disks_on(disk, 1));
+  disk.fail_after(0, ECANCELED);
+  EXPECT_THAT(fatal_error_of([&] { rig.put_all(numbered(40, 3000)); }), HasSubstr("ulimit -u"));
+}
+
 class FullDisk : public ::testing::Test {
  protected:
   /// Puts until it is held back, and returns what it put.
