@@ -44,7 +44,7 @@ file(READ "${source_dir}/cmake/millraceConfig.cmake.in" text)
 string(CONFIGURE "${text}" text @ONLY)
 put("${config_dir}/millraceConfig.cmake" "${text}")
 
-foreach(daemon coordinator supervisor)
+foreach(daemon agent@ coordinator supervisor)
   file(READ "${source_dir}/scripts/systemd/millrace-${daemon}.service" text)
   string(REPLACE "/usr/local/bin/" "${CMAKE_INSTALL_PREFIX}/${bin_dir}/" text "${text}")
   put("lib/systemd/system/millrace-${daemon}.service" "${text}")
