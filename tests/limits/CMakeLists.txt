@@ -4,8 +4,8 @@ foreach(folder tests/agent bench/peers tests)
   string(APPEND path ":${PROJECT_SOURCE_DIR}/${folder}")
 endforeach()
 foreach(class Inventory TopologyFiles Tuples FileSources LiveSourcesAndFeeds Scripting Windows
-              Channels State OtherLanguages FluxFiles FlumeAgents HdfsKafkaAndSql Ports ACluster
-              TheConsole Benchmarks)
+              Channels State WritingFiles OtherLanguages FluxFiles FlumeAgents HdfsKafkaAndSql
+              TheLink Ports ACluster TheConsole Benchmarks)
   add_test(NAME Limits.${class} COMMAND python3 -B -W ignore -m unittest limits_test.${class})
   set_tests_properties(Limits.${class} PROPERTIES
     TIMEOUT 400 LABELS slow ENVIRONMENT "MILLRACE=$<TARGET_FILE:millrace>;PYTHONPATH=${path}")

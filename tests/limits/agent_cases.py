@@ -1,14 +1,36 @@
 """The limits of Flume agents and the stores that they write to."""
 
+import contextlib
+import re
 import socket
+import time
 import zlib
+from functools import partial
+from pathlib import Path
+
+from services.base import free_port
+from services.base import run as run_to_end
 
 import avro_wire
-from jobs import HUGE, About, check, names, output_in, topology
-from limits_rig import GIB, KIB, MIB, Job, Limit, await_that
-from rig import conf, fetch, listening, talk
+from jobs import (
+    HUGE,
+    ONE,
+    About,
+    broker,
+    check,
+    helper,
+    including,
+    kafka_source,
+    names,
+    output_in,
+    topology,
+)
+from limits_rig import GIB, KIB, MIB, Job, Limit, await_that, write
+from rig import MEMORY, MILLRACE, avro_sink, conf, fetch, listening, talk
 
 NULL = "type=null"
+LAST_DATUM = 0x1234_5678_9ABC
+RECORD_HEAD_BYTES = 8  # The least that Kafka adds to these records.
 ROOMY = "type=memory capacity=2000000 transactionCapacity=2000000 byteCapacity=0"
 
 
@@ -92,11 +114,6 @@ def site(files):
     return Job("check t.yaml --strict", {"t.yaml": text, **files})
 
 
-def including(hrefs):
-    links = "".join(f'<xi:include href="{href}"/>' for href in hrefs)
-    return f'<configuration xmlns:xi="http://www.w3.org/2001/XInclude">{links}</configuration>'
-
-
 def site_chain(depth):
     chain = ["core-site.xml", *names(depth)]
     return site({name: including(chain[at + 1 : at + 2]) for at, name in enumerate(chain)})
@@ -111,6 +128,118 @@ def columns(count):
             "columns": dict.fromkeys(names(count), "x"),
         }
     )
+
+
+def rotating(count, line_bytes=10):
+    """Adds and deletes that many files behind a full channel, and then lets it drain. With 256
+    descriptors, 64 files stay open, and the one that filled the channel is among them."""
+    onward, new_files, filling = free_port(), names(count, "logs/new"), 200_000
+
+    def rotate(_, home):
+        positions = home / "positions"
+        await_that(lambda: positions.exists() and output_in(home).count("refused") > 1)
+        for name in new_files:
+            write(home / name, "new\n")
+        await_that(lambda: positions.read_text().count("logs/new") == count, 5)
+        for name in new_files:
+            (home / name).unlink()
+        return drain(home)
+
+    def drain(home):
+        with contextlib.closing(avro_wire.Collector(onward)) as sink:
+            await_that(lambda: len(sink.bodies) >= filling + min(count, 63))
+            await_that(lambda: len(sink.bodies) == filling + count or is_loss_logged(home))
+            return f"{sink.bodies.count(b'new')} kept, a loss logged: {is_loss_logged(home)}"
+
+    source = "type=taildir positionFile=positions filegroups=g filegroups.g=logs/.* writePosInterval=20 idleTimeout=3000"
+    text = conf(source, MEMORY, avro_sink(onward) + "batch-size=1000")
+    files = {"t.conf": text, "logs/first": ["x" * (line_bytes - 1) + "\n"] * filling}
+    return Job("agent -n a1 -f t.conf --console PORT", files, rotate, descriptors=256)
+
+
+def is_loss_logged(home):
+    return "went before its last 4 bytes were read" in output_in(home)
+
+
+def remembering_schemas(count):
+    """Names that many, deletes the first, and names it again."""
+
+    def send(port, home):
+        headers = [{"flume.avro.schema.url": f"file://{home}/{name}"} for name in names(count)]
+        with avro_wire.Client(port) as client:
+            # The warning for the empty body shows that the sink has seen all before it.
+            client.append([*((one, b"\x02") for one in headers), (headers[-1], b"")])
+            await_that(lambda: "warning" in output_in(home))
+            (home / "f0").unlink()
+            client.append([(headers[0], avro_wire.number(LAST_DATUM))])
+
+    def verdict(home):
+        written = b"".join(path.read_bytes() for path in home.glob("out/Flume*"))
+        return f"written: {avro_wire.number(LAST_DATUM) in written}"
+
+    @contextlib.contextmanager
+    def configured(port, home):
+        sink = f"type=hdfs hdfs.path=file://{home}/out millrace.journal_dir=j hdfs.fileType=DataStream hdfs.rollSize=0 hdfs.rollCount=0 serializer=org.apache.flume.sink.hdfs.AvroEventSerializer$Builder"
+        write(home / "t.conf", conf(listening("avro", port), ROOMY, sink))
+        yield
+
+    schemas = dict.fromkeys(names(count), '"long"')
+    return Job("agent -n a1 -f t.conf", schemas, send, configured, verdict)
+
+
+def produce(home, address, count, size):
+    """In small batches, since the mock answers a fetch with a batch of each partition."""
+    spout = {**ONE, "count": count, "fields": {"body": "x" * size}}
+    batching = {"batch.size": 50_000, "sticky.partitioning.linger.ms": 0}
+    sink = {
+        "type": "kafka",
+        "servers": [address],
+        "topic": "t",
+        "batch_size": 5000,
+        "properties": batching,
+    }
+    write(home / "fill.yaml", topology(sink, spout=spout))
+    run_to_end([MILLRACE, "run", "fill.yaml"], home)
+
+
+def bytes_received_from(address):
+    """Once no more than heartbeats has come for two seconds."""
+
+    def so_far():
+        sockets = run_to_end(["ss", "-tinH", "dst", address], Path())
+        return sum(map(int, re.findall(r"bytes_received:(\d+)", sockets)))
+
+    await_that(lambda: so_far() > MIB)
+    before, now = 0, so_far()
+    while now - before > 100 * KIB:
+        time.sleep(2)
+        before, now = now, so_far()
+    return now
+
+
+def fetching_ahead(count, size, most):
+    """Its bolt acks nothing. The task itself holds 4 MiB, and a fetch may be on its way."""
+    addresses = []
+
+    @contextlib.contextmanager
+    def filled(_, home):
+        with broker(home, "t", 64) as address:
+            addresses.append(address)
+            produce(home, address, count, size)
+            holder = {"type": "shell", "command": helper("hoarder.py", -1)}
+            config = {"max_pending": 1, "stop_timeout": "1s"}
+            write(
+                home / "t.yaml", topology(holder, spout=kafka_source(address, "t"), config=config)
+            )
+            yield
+
+    def measure(*_):
+        records = bytes_received_from(addresses[0]) // (size + RECORD_HEAD_BYTES)
+        if records >= count:
+            return "fetched all"
+        return f"{records} fetched, near the limit: {0.9 * most < records < 1.25 * most}"
+
+    return Job("run t.yaml --console PORT", talk=measure, setting=filled)
 
 
 CASES = {
@@ -184,6 +313,9 @@ CASES = {
             Limit(lambda n: substituting("${a:-}" * n + "x"), 100_000, 170_000, "100,000"),
             About(lambda n: substituting("${v}" * n, "v=" + "x" * KIB), 8100, 90_000, "8 MiB"),
         ],
+        "New files that `taildir` holds open while its channel is full": Limit(
+            rotating, 63, 500, "^63 kept, a loss logged: True", 0, "^63 kept, a loss logged: False"
+        ),
     },
     "HDFS, Kafka and SQL": {
         "Open files": Limit(
@@ -210,5 +342,28 @@ CASES = {
             Limit(site_chain, 8, 1000, "8 deep"),
         ],
         "Columns that the [SQL](sql.md) sink stores": Limit(columns, 1024, 50_000, "1,?024"),
+        "Avro schemas that are remembered": Limit(
+            remembering_schemas, 256, 5000, "(?s)^written: False.*no schema at", 0, "^written: True"
+        ),
+        "What a [Kafka](kafka.md) task fetches ahead": [
+            About(
+                partial(fetching_ahead, size=100, most=300_000),
+                290_000,
+                1_000_000,
+                "near the limit: True",
+                0,
+                "fetched all",
+                seconds=30,
+            ),
+            About(
+                partial(fetching_ahead, size=8 * KIB, most=8 * KIB),
+                7800,
+                24_000,
+                "near the limit: True",
+                0,
+                "fetched all",
+                seconds=30,
+            ),
+        ],
     },
 }

@@ -34,6 +34,20 @@ def comparing(edit):
 Later = partial(Limit, status_below=2, gives="missing.yaml")
 
 
+def repeating(spout, flags=""):
+    """Offers 5,000 numbered lines, and logs the last number before each that starts again."""
+    script = "local n = tonumber(line:sub(1, 9)) if n == 1 and last then emit(last) end last = n"
+    laps = {"type": "map", "init": "last = false", "script": script, "fields": ["lap"]}
+    text = topology(laps, {"type": "log"}, spout=spout)
+
+    def job(count):
+        lines = [piece for n in range(count) for piece in (f"{n + 1:09}", filler)]
+        return bench(f"--rate 1k --duration 5s {flags}", text, {"in": lines})
+
+    filler = "x" * 59_990 + "\n"
+    return job
+
+
 CASES = {
     "Benchmarks": {
         "`--rate`": [
@@ -74,6 +88,13 @@ CASES = {
                 5_000_000,
                 "deep|nest",
             ),
+        ],
+        "Input that is repeated from memory": [
+            About(repeating(*way), 1100, 2500, r"lap=1118\b", 0, r"lap=1100\b")
+            for way in (
+                [{"type": "lines", "path": "in"}],
+                [{"type": "tcp", "address": 0}, "--input in"],
+            )
         ],
     },
 }

@@ -30,6 +30,7 @@ ELSEWHERE = {
         "A Kafka record": "test_a_record_that_is_too_large_can_be_a_dead_letter"
     },
     "The link": {
+        "Unacknowledged frames on a connection": "Link.ADescheduledPeerCostsAFewProbes",
         "Cores on a node": "Plan.StaysWithinTheCoreLimit",
         "Frames that a core holds out of order": "Link.HoldsBoundedFramesForManyConnectionsWithHoles",
     },
@@ -42,70 +43,40 @@ ELSEWHERE = {
     "The console": {"The graph": "test_500_executors_are_drawn_with_no_box_on_another"},
 }
 
-CPP = "Only a component written in C++ can reach it"
+PLUGIN = "Only a component written in C++ can reach it, and no test plug-in does"
 COMPILER = "The compiler checks it, so the program never sees it"
-MEMORY = "It takes far more memory than a test may use"
-PATH = "It needs a path that delays or reorders packets, and nothing outside the link shows it"
-DEVICE = "It sizes a queue of a DPDK device, and no input can ask for more"
-COST = "It states a cost, and no input is refused or cut by it"
+BILLIONS = "Billions of entries take tens of GiB, and a test may use 3"
 
 UNTRIED = {
-    "Tuples": {"A source's position": CPP},
-    "Windows": {"Keys in a task": MEMORY, "Summaries or held tuples in a task": MEMORY},
-    "Channels": {
-        "Records in a channel's life": "It takes centuries",
-        "A file channel's buffers, whatever the backlog": COST,
-        "Warnings of damage in a run": "It needs a log that is damaged in over 100 separate commits",
-    },
+    "Tuples": {"A source's position": PLUGIN},
+    "Windows": {"Keys in a task": BILLIONS, "Summaries or held tuples in a task": BILLIONS},
+    "Channels": {"Records in a channel's life": "At ten million a second, it takes 228 years"},
     "State": {
-        "A task's note or position": CPP,
-        "One key with its value": MEMORY,
-        "State": MEMORY,
-        "Rollbacks for failed tuples, with no progress between": "With their pauses, they take a quarter of an hour",
+        "State": "A run that is out of memory says only `std::bad_alloc`, so a case would fail",
+        "Rollbacks for failed tuples, with no progress between": "The run ends without naming this limit, so a case would fail",
     },
-    "Writing files": {"Space in the `state` directory": COST},
     "The C++ API": {
-        "Keys in a task": MEMORY,
-        "A packed value": CPP,
-        "A key and its string": CPP,
-        "Keys of a `MultiCountMetric`": CPP,
-        "Tuples in a `Batch`": CPP,
+        "Keys in a task": BILLIONS,
+        "A packed value": PLUGIN,
+        "A key and its string": PLUGIN,
+        "Keys of a `MultiCountMetric`": PLUGIN,
+        "Tuples in a `Batch`": PLUGIN,
     },
     "Packed objects": {
-        "A packed object": CPP,
+        "A packed object": PLUGIN,
         "Fields of an aggregate": COMPILER,
         "Types within types": COMPILER,
     },
-    "Other languages": {
-        "Tracked tuples that a child holds": "Millions of tuples through a child take too long"
-    },
-    "HDFS, Kafka and SQL": {
-        "Avro schemas that are remembered": "It is the size of a cache, and changes no output",
-        "What a [Kafka](kafka.md) task fetches ahead": "It is librdkafka's own, and needs a broker",
-    },
     "The link": {
-        "Unacknowledged frames on a connection": PATH,
-        "How far a packet may be overtaken": PATH,
-        "Reordering that is waited for": PATH,
-        "Round trip": PATH,
-        "Earlier processes of a node that a core remembers": "It takes over 1,024 restarts of a node, and changes no output",
-        "Memory": COST,
+        "Round trip": "Past it, the nodes wait for each other and name no cause, so a case would fail",
+        "Earlier processes of a node that a core remembers": "It takes over 1,024 restarts of a node, and the challenge then keeps out the same packets",
+        "Memory": "It takes hundreds of cores for 15 KB a pair to show beside a node's buffers",
     },
     "Ports": {
-        "Nodes in a process": "The program starts a process for each node",
-        "af_xdp queues": DEVICE,
-        "Descriptors of a queue": DEVICE,
-        "Packets that wait to be handed to one core": DEVICE,
-        "Datagrams of one core's senders that wait for a port": DEVICE,
-    },
-    "Flume agents": {
-        "New files that `taildir` holds open while its channel is full": "It needs thousands of files that are rotated away, each between two polls"
-    },
-    "A cluster": {
-        "Loading a topology, on the coordinator": "It needs a plug-in that hangs for 30 s as it loads"
-    },
-    "The console": {"Own metrics": CPP},
-    "Benchmarks": {
-        "Input that is repeated from memory": "No result shows which tuples were repeated"
+        "Nodes in a process": "The program starts a process for each node, so only an embedding program can reach it",
+        "af_xdp queues": "It needs a NIC with over 16 combined queues, and a veth reports none",
+        "Descriptors of a queue": "It is what a NIC's driver is asked for, and no input can ask for more",
+        "Packets that wait to be handed to one core": "Its drops share a counter with the device's, so no output shows which queue was full",
+        "Datagrams of one core's senders that wait for a port": "A sender past it only waits, and nothing outside the process shows how many it has queued",
     },
 }

@@ -2,7 +2,7 @@
 
 import json
 
-from jobs import HUGE, SHELL, About, names, nested, output_in, start
+from jobs import HUGE, SHELL, About, helper, names, nested, output_in, start, topology
 from limits_rig import KIB, MIB, Job, Limit, await_that, repeated
 
 END = "\nend\n"
@@ -32,6 +32,27 @@ def metrics(all_names):
 
 def logging(text):
     return child_says(json.dumps({"command": "log", "msg": text}) + END)
+
+
+def hoarding(count):
+    """They are all of one tree, since `max_pending` would stop a source first."""
+
+    def wait(_, home):
+        await_that(lambda: "held all" in output_in(home), 60)
+        return "remembered" if "had acked" in output_in(home) else "forgotten"
+
+    text = topology(
+        {
+            "type": "map",
+            "script": f"for i = 1, {count} do emit(1) end",
+            "fields": ["v"],
+            "memory_limit": "1GiB",
+            "time_limit": "1m",
+        },
+        {"type": "shell", "command": helper("hoarder.py", count)},
+        config={"message_timeout": "1h", "stop_timeout": "1s"},
+    )
+    return Job("run t.yaml --console PORT", {"t.yaml": text}, wait)
 
 
 CASES = {
@@ -68,5 +89,14 @@ CASES = {
                 0,
             ),
         ],
+        "Tracked tuples that a child holds": Limit(
+            hoarding,
+            MIB,
+            2 * MIB,
+            "(?s)^forgotten.*held all",
+            0,
+            "(?s)^remembered.*held all",
+            seconds=60,
+        ),
     },
 }
