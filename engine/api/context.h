@@ -117,7 +117,8 @@ class TaskContext {
 
   /// The time at the start of the current batch of work.
   virtual Instant now() const = 0;
-  /// Calls `tick` each `period`, or later while the task's output is congested.
+  /// Calls `tick` each `period`, or later while a bolt's output is congested. A spout's never
+  /// waits.
   virtual void every(Duration period, std::function<void()> tick) = 0;
   /// Keeps the core from sleeping past `when`. Call it again from each `next` or `finish` that
   /// returns `waiting`.

@@ -58,7 +58,7 @@ Log::Log(Store& store, Checkpointer& checkpointer, const Recovered& recovered,
 }
 
 void Log::attach(TaskContext& context) {
-  // On every task, because any of them may finish, or be congested, while the others go on.
+  // On every task, because any of them may finish while the others go on.
   context.every(kTick, [this, &context] { tick(context.now()); });
   if (io_ == nullptr) {
     io_ = &context.io();

@@ -140,7 +140,8 @@ void BoltExecutor::take_turn() {
   if (writer_ != nullptr && is_paused()) take_leading_markers();
   pacer_.begin_turn();
   if (first_ready_ != nullptr && takes_input()) site().has_worked = true;
-  if (stage_ != Stage::finishing && !is_flushing_ && !is_aligned_) run_ticks();
+  if (stage_ != Stage::finishing && !is_flushing_ && !is_aligned_ && !emitter().congested())
+    run_ticks();
   if (!unflushed_.empty()) flush_tasks();
   if (probe() != nullptr) [[unlikely]]
     probe()->end_turn();

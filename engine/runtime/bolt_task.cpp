@@ -115,7 +115,11 @@ void BoltTask::postpone(const Tuple& input) {
 void BoltTask::roll_back(Setback setback, const std::string& problem) {
   const std::optional<Setback> allowed = site_.node.if_allowed(setback);
   const std::vector<topo::Component>& components = site_.node.graph.components;
-  Failure failure{.message = topo::describe(components[spec().component].where, problem,
+  const bool has_run_out = !allowed && site_.node.rollbacks != nullptr;
+  const std::string cause = has_run_out ? fmt::format("{}, after {} rollbacks with no progress",
+                                                      problem, Rollbacks::kMaxFailedTuplesInARow)
+                                        : problem;
+  Failure failure{.message = topo::describe(components[spec().component].where, cause,
                                             allowed ? "" : "correct the cause, and run again"),
                   .setback = allowed};
   // What a source that cannot replay has read must reach its channel first.

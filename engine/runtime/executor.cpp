@@ -176,7 +176,10 @@ void Executor::rethrow_located() const {
     throw;
   } catch (const LimitError& error) {
     throw FatalError(component_.where, fmt::format("in {}, {}", name, error.what()),
-                     "split the data into smaller tuples");
+                     "make the data smaller, or spread it over more tasks");
+  } catch (const std::bad_alloc&) {
+    throw FatalError(component_.where, fmt::format("{} ran out of memory", name),
+                     "give the process more, or spread what it keeps over more nodes");
   } catch (const std::exception& error) {
     if (is_a<FatalError>(error) || is_a<ProtocolError>(error)) throw;
     throw FatalError(component_.where, fmt::format("{} failed: {}", name, error.what()),

@@ -118,9 +118,9 @@ class Executor {
     site_.is_load_light = false;
     if (emitter_.flush()) site_.courier.hurry(site_.now);
   }
-  /// Runs the ticks that are due, unless output is congested.
+  /// Runs the ticks that are due.
   void run_ticks() {
-    if (next_tick_ == kNever || emitter_.congested()) return;
+    if (next_tick_ == kNever) return;
     if (next_tick_ <= site_.now) run_due_ticks();
     site_.wake_at(next_tick_);
   }

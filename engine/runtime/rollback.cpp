@@ -13,8 +13,6 @@ namespace {
 using Cause = Setback::Cause;
 
 constexpr uint32_t kMaxCrashesInARow = 10;
-// Each tuple has its own few tries. This ends a run whose failing tuple differs at each replay.
-constexpr uint32_t kMaxFailedTuplesInARow = 1000;
 constexpr size_t kMaxRememberedTuples = 65'536;
 constexpr Duration kFirstPause = std::chrono::milliseconds(5);
 constexpr Duration kLongestPause = std::chrono::seconds(1);

@@ -22,6 +22,9 @@ struct Setback {
 /// What a run remembers from one epoch to the next.
 class Rollbacks {
  public:
+  /// Each tuple has its own few tries. This ends a run whose failing tuple differs at each replay.
+  static constexpr uint32_t kMaxFailedTuplesInARow = 1000;
+
   /// How often that tuple has failed.
   uint32_t tries_of(uint64_t tuple) const {
     const auto found = tries_.find(tuple);

@@ -132,7 +132,7 @@ void SpoutExecutor::take_turn() {
   set_active(is_stopping_ ? is_active_ || live_tasks_ > 0
                           : site().board.is_active() ||
                                 (spec().kind != ExecutorKind::spout && !site().board.is_held()));
-  run_ticks();
+  run_ticks();  // Even under back-pressure, a source must mind its files, its child or its server.
   if (live_tasks_ > 0 && is_active_ && lost_nodes_ == 0) pull();
   if (has_settled_more_ && !emitter().congested()) {
     if (site().now >= next_position_time_) send_settled_positions();

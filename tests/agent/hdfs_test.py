@@ -208,7 +208,8 @@ class Names(HdfsCase):
         (first, _), (second, _) = self.events("out/_dead_letters")
         self.assertEqual((first["k"], second["timestamp"]), ("v", "soon"))
         self.assertIn("'timestamp'", first["millrace.error"])
-        self.assertIn("2 events went to", self.processes[-1].log)
+        counts = re.findall(r"(\d+) events? went to", self.processes[-1].log)
+        self.assertEqual(sum(map(int, counts)), 2)
 
     def test_so_is_one_whose_path_cannot_be(self):
         self.write("out/taken", "a file")

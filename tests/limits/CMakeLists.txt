@@ -8,5 +8,5 @@ foreach(class Inventory TopologyFiles Tuples FileSources LiveSourcesAndFeeds Scr
               TheLink Ports ACluster TheConsole Benchmarks)
   add_test(NAME Limits.${class} COMMAND python3 -B -W ignore -m unittest limits_test.${class})
   set_tests_properties(Limits.${class} PROPERTIES
-    TIMEOUT 400 LABELS slow ENVIRONMENT "MILLRACE=$<TARGET_FILE:millrace>;PYTHONPATH=${path}")
+    TIMEOUT 400 LABELS slow ENVIRONMENT "MILLRACE=$<TARGET_FILE:millrace>;PICKY_PLUGIN=$<TARGET_FILE:picky>;PYTHONPATH=${path}")
 endforeach()

@@ -130,7 +130,7 @@ def columns(count):
     )
 
 
-def rotating(count, line_bytes=10):
+def rotating(count):
     """Adds and deletes that many files behind a full channel, and then lets it drain. With 256
     descriptors, 64 files stay open, and the one that filled the channel is among them."""
     onward, new_files, filling = free_port(), names(count, "logs/new"), 200_000
@@ -153,7 +153,7 @@ def rotating(count, line_bytes=10):
 
     source = "type=taildir positionFile=positions filegroups=g filegroups.g=logs/.* writePosInterval=20 idleTimeout=3000"
     text = conf(source, MEMORY, avro_sink(onward) + "batch-size=1000")
-    files = {"t.conf": text, "logs/first": ["x" * (line_bytes - 1) + "\n"] * filling}
+    files = {"t.conf": text, "logs/first": ["x" * 99 + "\n"] * filling}
     return Job("agent -n a1 -f t.conf --console PORT", files, rotate, descriptors=256)
 
 
@@ -314,7 +314,13 @@ CASES = {
             About(lambda n: substituting("${v}" * n, "v=" + "x" * KIB), 8100, 90_000, "8 MiB"),
         ],
         "New files that `taildir` holds open while its channel is full": Limit(
-            rotating, 63, 500, "^63 kept, a loss logged: True", 0, "^63 kept, a loss logged: False"
+            rotating,
+            63,
+            500,
+            "^63 kept, a loss logged: True",
+            0,
+            "^63 kept, a loss logged: False",
+            seconds=45,
         ),
     },
     "HDFS, Kafka and SQL": {

@@ -51,10 +51,6 @@ UNTRIED = {
     "Tuples": {"A source's position": PLUGIN},
     "Windows": {"Keys in a task": BILLIONS, "Summaries or held tuples in a task": BILLIONS},
     "Channels": {"Records in a channel's life": "At ten million a second, it takes 228 years"},
-    "State": {
-        "State": "A run that is out of memory says only `std::bad_alloc`, so a case would fail",
-        "Rollbacks for failed tuples, with no progress between": "The run ends without naming this limit, so a case would fail",
-    },
     "The C++ API": {
         "Keys in a task": BILLIONS,
         "A packed value": PLUGIN,

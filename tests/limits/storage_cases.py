@@ -1,13 +1,17 @@
 """The limits of what is kept on disk."""
 
 import contextlib
+import os
 import signal
+import time
+from dataclasses import replace
 
 import avro_wire
 from jobs import (
     DISCARD,
     HUGE,
     ONE,
+    OUT,
     About,
     Cost,
     broker,
@@ -158,6 +162,39 @@ def noting_partitions(count):
     return Job("run t.yaml --console PORT", talk=await_checkpoint, setting=served)
 
 
+def counting_in_little_memory(keys):
+    """Of 64 KiB each."""
+    spout = {**ONE, "count": keys, "fields": {"n": "sequence", "x": "x" * 64 * KIB}}
+    by_key, by_count = (
+        {"type": "count", "by": ["n", "x"]},
+        {"type": "count", "by": ["count"], "as": ["c"]},
+    )
+    job = start(by_key, by_count, OUT, spout=spout, state={"dir": "s", "interval": "1h"})
+    return replace(job, data_bytes=400 * MIB)
+
+
+def failing_for(rollbacks):
+    """Fails a tuple that differs each time, for the time that so many rollbacks pause."""
+
+    @contextlib.contextmanager
+    def from_now(_, home):
+        until_ms = time.time_ns() // 10**6 + 5 * rollbacks
+        script = f"emit(x < {until_ms} and ('%.0f0'):format(x) or 'passed')"
+        text = topology(
+            {"type": "map", "script": script, "fields": ["line"]},
+            {"type": "picky"},
+            {"type": "write", "path": "out"},
+            spout={**ONE, "fields": {"x": "now"}},
+            plugins=[os.environ["PICKY_PLUGIN"]],
+            guarantee="exactly-once",
+            state={"dir": "s"},
+        )
+        write(home / "t.yaml", text)
+        yield
+
+    return Job("run t.yaml", setting=from_now, verdict=lambda home: (home / "out").read_text())
+
+
 CASES = {
     "Channels": {
         "Data directories": Limit(
@@ -179,6 +216,10 @@ CASES = {
         ),
     },
     "State": {
+        "State": About(counting_in_little_memory, 500, 10**9, "out of memory", 1, "1\t500\n"),
+        "Rollbacks for failed tuples, with no progress between": About(
+            failing_for, 900, 10**9, "1000 rollbacks", 1, "^passed\n\n", seconds=90
+        ),
         "`interval`": Limit(
             lambda n: start(DISCARD, state={"dir": "s", "interval": f"{n}s"}), 3600, HUGE, "to 1h"
         ),

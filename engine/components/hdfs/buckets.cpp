@@ -13,6 +13,8 @@
 #include "engine/components/hdfs/schemas.h"
 #include "engine/components/hdfs/sink.h"
 
+#include "topo/text.h"
+
 namespace millrace::hdfs {
 namespace {
 
@@ -105,8 +107,9 @@ class Buckets final : public flume::Destination {
       return deliver(batches);
     }
     if (letters_ > 0) {
-      problems.push_back(fmt::format("{} events went to '{}', the last as {}", letters_,
-                                     letters_directory(), letters_cause_));
+      problems.push_back(fmt::format("{} went to '{}', the last as {}",
+                                     topo::counted(letters_, "event"), letters_directory(),
+                                     letters_cause_));
     }
     do_chores();
     return taken;

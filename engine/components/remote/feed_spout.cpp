@@ -39,8 +39,7 @@ void FeedSpout::open(TaskContext& context) {
   received_ = &context.metrics().add<CountMetric>("received_events");
   accepted_ = &context.metrics().add<CountMetric>("accepted_events");
   offload_.emplace(context);
-  // `next` is not called while the source is held back. While its output is congested, ticks wait
-  // too, so acks and finished work also take a step.
+  // `next` is not called while the source is held back.
   context.every(kTick, [this] { step(); });
 }
 

@@ -23,7 +23,7 @@ bool Participant::take_snapshot() {
     Task& task = *tasks_[next_task_];
     TaskState& state = states_[next_task_] = {};
     if (!site_.is_done(task.prepare_commit(site_.checkpoint_ordered, state))) return false;
-    if (state.note.size() > kMaxNoteBytes) throw std::length_error("its note is over 64 KiB");
+    if (state.note.size() > kMaxNoteBytes) throw LimitError("its note is over 64 KiB");
     for (auto& [name, table] : task.tables()) table.freeze();
   }
   next_task_ = 0;
