@@ -72,8 +72,9 @@ class Installed(Case):
         self.assertIn("libjemalloc", self.call("objdump", "-p", "build/shout_test"))
 
     def test_the_units_the_man_page_and_the_completions(self):
-        unit = (self.prefix / "lib/systemd/system/millrace-supervisor.service").read_text()
-        self.assertIn(f"ExecStart={self.home}/first/bin/millrace supervisor", unit)
+        for name in ("agent@", "coordinator", "supervisor"):
+            unit = (self.prefix / f"lib/systemd/system/millrace-{name}.service").read_text()
+            self.assertIn(f"ExecStart={self.home}/first/bin/millrace {name.strip('@')} ", unit)
         page = self.call("man", "--warnings", "-l", self.prefix / "share/man/man1/millrace.1")
         self.assertRegex(page, r"millrace channel dump PATH \[NAME\]\n(.*\n)*.*--limit N")
         self.assertNotIn("warning:", page)
