@@ -126,7 +126,7 @@ class DpdkPort {
             "start its port");
     for (rte_eth_link link{};
          device.find("role=client") != std::string::npos && !link.link_status;) {
-      rte_eth_link_get_nowait(kPort, &link);
+      require(rte_eth_link_get_nowait(kPort, &link) == 0, "read its link");
     }
   }
   DpdkPort(const DpdkPort&) = delete;

@@ -81,11 +81,11 @@ class SimulatedTrial : public ::testing::Test {
   Rig rig_;
 };
 
-const Histogram& hop(const lab::Trial& trial, HopKind kind, const std::string& place) {
+const Histogram& hop(const lab::Trial& trial, HopKind kind, std::string_view place) {
   for (const lab::Hop& each : trial.hops) {
     if (each.kind == kind && each.place == place) return each.latency;
   }
-  throw std::out_of_range("no hop at " + place);
+  throw std::out_of_range("no hop at " + std::string(place));
 }
 
 double milliseconds(Duration time) { return seconds_of(time) * 1e3; }
