@@ -277,7 +277,7 @@ SyntaxError explain(const YAML::Exception& error, const Lines& lines, const Tree
   if (error.msg == message::BLOCK_ENTRY && text.find(": -") != std::string_view::npos) {
     return {line, "a bare - starts a list", "write \"-\" in quotes"};
   }
-  if (error.msg == message::UNKNOWN_ANCHOR || error.msg == message::ALIAS_NOT_FOUND) {
+  if (error.msg.starts_with(message::UNKNOWN_ANCHOR) || error.msg == message::ALIAS_NOT_FOUND) {
     return {line, "a value that starts with * is an alias, and this one has no anchor",
             "put a glob in quotes, or define the &anchor above"};
   }

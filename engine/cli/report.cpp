@@ -17,6 +17,16 @@ std::string dump(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
+/// A count is then 3, and not 3.0.
+Json with_whole_numbers(const auto& metrics) {
+  Json all = Json::object();
+  for (const auto& [name, value] : metrics) {
+    const bool is_whole = std::abs(value) < 0x1p53 && value == std::trunc(value);
+    all[name] = is_whole ? Json(static_cast<int64_t>(value)) : Json(value);
+  }
+  return all;
+}
+
 double per_second(uint64_t count, double seconds) {
   return seconds > 0 ? std::round(static_cast<double>(count) / seconds) : 0;
 }
@@ -121,7 +131,7 @@ Json component_json(const topo::Component& component, const ComponentTotal& tota
       {"complete_latency_us", mean_microseconds(counts.complete_time, is_bolt ? 0 : counts.acked)},
       {"capacity", seconds > 0 ? seconds_of(counts.busiest_execute_time) / seconds : 0},
       {"back_pressure_seconds", seconds_of(counts.back_pressure_time)},
-      {"metrics", counts.metrics},
+      {"metrics", with_whole_numbers(counts.metrics)},
       {"rate", per_second(is_bolt ? counts.executed : counts.emitted, seconds)},
       {"latency_us", latency_json(counts.latency)}};
 }

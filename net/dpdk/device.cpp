@@ -12,6 +12,11 @@ namespace {
 
 constexpr uint64_t kSendChecksums = RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_UDP_CKSUM;
 
+/// To fill in checksums, a later tap driver cuts the headers off a packet that may be sent again.
+bool spoils_sent_packets(const rte_eth_dev_info& info) {
+  return RTE_VER_YEAR > 22 && std::string_view(info.driver_name) == "net_tap";
+}
+
 /// Their drivers claim the standard MTU, and carry whatever fits their slots.
 bool is_sized_by_arguments(Driver driver) {
   return driver == Driver::memif || driver == Driver::af_packet;
@@ -74,7 +79,8 @@ void Device::configure(rte_mempool& receive_pool) {
   rte_eth_dev_info info{};
   check(rte_eth_dev_info_get(port_, &info), "query");
   queues_ = std::min({plan_.queues, info.max_rx_queues, info.max_tx_queues});
-  offloads_checksums_ = (info.tx_offload_capa & kSendChecksums) == kSendChecksums;
+  offloads_checksums_ =
+      (info.tx_offload_capa & kSendChecksums) == kSendChecksums && !spoils_sent_packets(info);
   const rte_eth_conf config = configuration(info);
   check(rte_eth_dev_configure(port_, queues_, queues_, &config), "configure");
 

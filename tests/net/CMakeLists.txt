@@ -9,6 +9,4 @@ millrace_fuzzer(link SOURCES link_fuzz.cpp LIBS millrace_link)
 millrace_fuzzer(packet SOURCES packet_fuzz.cpp LIBS millrace_ip)
 millrace_fuzzer(device_name SOURCES device_name_fuzz.cpp LIBS millrace_dpdk)
 
-if(dpdk_VERSION VERSION_GREATER_EQUAL 24.11.8)
-  target_compile_definitions(dpdk_test PRIVATE MILLRACE_DPDK_TAKES_SHORT_ARGUMENTS)
-endif()
+target_compile_definitions(dpdk_test PRIVATE MILLRACE_IS_DPDK_24=$<VERSION_GREATER_EQUAL:${dpdk_VERSION},24.11.8>)

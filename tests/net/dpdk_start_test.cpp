@@ -15,6 +15,9 @@ using dpdk::DeviceName;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
+// Debian 13's. It takes shorter arguments, and its tap takes jumbo frames.
+constexpr bool kIsDpdk24 = MILLRACE_IS_DPDK_24;
+
 void drop_capability(unsigned capability) {
   __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
   std::array<__user_cap_data_struct, 2> sets{};
@@ -61,9 +64,8 @@ TEST(Start, ExplainsABadDeviceString) {
   expect_refusal("net_memif0,bsize=1024", "write a number from 1518");
   expect_refusal("net_unheard_of0", "has no DPDK driver on this machine");
   expect_refusal("ffff:ff:1f.7", "is not in this machine");
-#ifdef MILLRACE_DPDK_TAKES_SHORT_ARGUMENTS
-  expect_refusal("net_memif0,socket=" + std::string(100, 's'), "this DPDK takes only 127");
-#endif
+  if (kIsDpdk24)
+    expect_refusal("net_memif0,socket=" + std::string(100, 's'), "this DPDK takes only 127");
 }
 
 TEST(Start, ExplainsAddressesAndLimits) {
@@ -95,7 +97,7 @@ TEST(Start, ExplainsWhatAKernelInterfaceLacks) {
         expect_refusal("net_af_xdp0,iface=va,queue_count=2", "write a number from 1 to 1");
         expect_refusal("net_af_packet0,iface=va,framesz=1024", "write a number from 1596");
         expect_refusal("net_af_xdp0,iface=ve", "run `ethtool -L ve rx 1`");
-        expect_refusal("net_tap0", "cannot carry an MTU of 9000", as_is, 9000);
+        if (!kIsDpdk24) expect_refusal("net_tap0", "cannot carry an MTU of 9000", as_is, 9000);
       });
 }
 

@@ -12,6 +12,7 @@
 #include <filesystem>
 #include <fstream>
 #include <optional>
+#include <set>
 #include <thread>
 
 #include "tests/net/denied_call.h"
@@ -230,6 +231,8 @@ TYPED_TEST(ReactorTest, SleepSurvivesSignals) {
 
 bool has_io_uring() { return syscall(SYS_io_uring_setup, 0, nullptr) < 0 && errno == EFAULT; }
 
+std::set<fs::path> threads() { return {fs::directory_iterator("/proc/self/task"), {}}; }
+
 TEST(UringReactor, KeepsItsWorkersOnTheGivenCpus) {
   if (!has_io_uring()) GTEST_SKIP() << "io_uring is denied here";
   const auto cpu = static_cast<unsigned>(sched_getcpu());
@@ -237,17 +240,16 @@ TEST(UringReactor, KeepsItsWorkersOnTheGivenCpus) {
   // A thread has one set of workers for all of its rings, so this needs a new one.
   std::jthread([&] {
     Doorbell doorbell;
+    const std::set<fs::path> others = threads();
     const auto io = make_reactor(doorbell, {cpu});
     const Ends ends = make_pipe();
     Call call;
     io->write(ends.writer.get(), as_bytes("x"), kNoOffset, call.operation);
     await(*io, call);
-    const std::string worker = "Name:\tiou-wrk-" + std::to_string(gettid());
-    for (const fs::path& task : fs::directory_iterator("/proc/self/task")) {
+    for (const fs::path& task : threads()) {
+      if (others.contains(task)) continue;
       std::ifstream status(task / "status");
-      std::string line;
-      if (!std::getline(status, line) || line != worker) continue;
-      while (std::getline(status, line)) {
+      for (std::string line; std::getline(status, line);) {
         if (line.starts_with("Cpus_allowed_list")) masks.push_back(line);
       }
     }

@@ -9,6 +9,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "engine/components/records/json_errors.h"
+
 namespace millrace::components {
 namespace {
 
@@ -19,11 +21,11 @@ constexpr size_t kMinCapacity = 4 * kKiB;
 constexpr double kFirstInexactInteger = 0x1p53;
 
 std::string_view describe(simdjson::error_code error) {
+  if (is_bad_number(error))
+    return "a number is malformed or does not fit in 64 bits; correct it, or put it in quotes";
   switch (error) {
     case simdjson::UTF8_ERROR:
       return "this is not UTF-8 text; convert it, as with `iconv -f WINDOWS-1252 -t UTF-8`";
-    case simdjson::NUMBER_ERROR:
-      return "a number is malformed or does not fit in 64 bits; correct it, or put it in quotes";
     case simdjson::DEPTH_ERROR:
       return "the JSON nests over 1024 deep; flatten it";
     case simdjson::UNCLOSED_STRING:

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "engine/api/basics.h"
+#include "engine/components/records/json_errors.h"
 #include "topo/spec.h"
 #include "topo/text.h"
 
@@ -32,11 +33,10 @@ constexpr auto kCommands = std::to_array<std::pair<std::string_view, Kind>>({
 });
 
 std::string_view fault_of(simdjson::error_code error) {
+  if (components::is_bad_number(error)) return "has a number that is malformed or over 64 bits";
   switch (error) {
     case simdjson::UTF8_ERROR:
       return "is not UTF-8";
-    case simdjson::NUMBER_ERROR:
-      return "has a number that is malformed or over 64 bits";
     case simdjson::STRING_ERROR:
       return "has a bad escape, or half a surrogate pair";
     case simdjson::DEPTH_ERROR:
