@@ -1,12 +1,13 @@
 #include "engine/channel/format.h"
 
 #include <fmt/format.h>
-#include <isa-l/crc.h>
 #include <nmmintrin.h>
 
 #include <algorithm>
 #include <charconv>
 #include <utility>
+
+#include "net/isal_crc.h"
 
 namespace millrace::channel {
 namespace {
@@ -156,11 +157,8 @@ uint64_t number_at(std::string_view name, size_t start, size_t digits, int base 
 }  // namespace
 
 uint32_t crc32c(Bytes bytes, uint32_t seed) {
-  if (bytes.size() >= kShortChecksumBytes) {
-    // ISA-L only reads the buffer, and leaves both inversions to its caller.
-    auto* const data = reinterpret_cast<unsigned char*>(const_cast<std::byte*>(bytes.data()));
-    return ~crc32_iscsi(data, static_cast<int>(bytes.size()), ~seed);
-  }
+  if (bytes.size() >= kShortChecksumBytes)
+    return ~net::isal_crc32c(bytes.data(), bytes.size(), ~seed);
   uint64_t wide = ~seed;
   for (; bytes.size() >= sizeof(uint64_t); bytes = bytes.subspan(sizeof(uint64_t))) {
     wide = _mm_crc32_u64(wide, load<uint64_t>(bytes.data()));

@@ -200,6 +200,8 @@ void Ward::rotate_log() {
   for (uint32_t age = settings_.logs_kept; age > 0; --age)
     std::filesystem::rename(age == 1 ? path : fmt::format("{}.{}", path, age - 1),
                             fmt::format("{}.{}", path, age), error);
+  // Logs are found by this name, and the worker may end before it opens the file again.
+  const FileDescriptor next(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
   ++pulse_->log_serial;
 }
 

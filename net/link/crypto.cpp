@@ -1,7 +1,6 @@
 #include "net/link/crypto.h"
 
 #include <fmt/core.h>
-#include <isa-l/crc.h>
 #include <openssl/core_names.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
@@ -11,6 +10,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "net/isal_crc.h"
 #include "net/link/wire.h"
 
 namespace millrace::net::link {
@@ -41,9 +41,7 @@ std::array<OSSL_PARAM, 2> tag_after(MutableBytes text) {
 
 }  // namespace
 
-uint32_t crc32c(Bytes bytes) {
-  return ~crc32_iscsi(raw(bytes.data()), static_cast<int>(bytes.size()), ~0U);
-}
+uint32_t crc32c(Bytes bytes) { return ~isal_crc32c(bytes.data(), bytes.size(), ~0U); }
 
 void draw_entropy(MutableBytes out) {
   require(RAND_bytes(raw(out.data()), static_cast<int>(out.size())) == 1, "draw random numbers");
