@@ -78,3 +78,35 @@ class StormCase(Case):
     def await_notes(self, count, process, name="notes"):
         self.until(lambda: len(self.notes(name)) >= count, process)
         return self.notes(name)
+
+
+class ShellCase(StormCase):
+    def run_bolt(self, code, count=20, source=None, top=None, **options):
+        """in -> child -> out.jsonl"""
+        bolt = {"type": "shell", "command": self.child(code), "fields": ["n"], "from": "in"}
+        topology = {
+            "spouts": {"in": source or {"type": "generate", "count": count}},
+            "bolts": {
+                "work": bolt | options,
+                "out": {"type": "write", "from": "work", "path": "out.jsonl", "format": "jsonl"},
+            },
+        }
+        return self.run_topology(json.dumps(topology | (top or {})), "--report", "report.json")
+
+    def run_spout(self, code, bolt="for one in tuples(): relay(one)", top=None, **options):
+        spout = {"type": "shell", "command": self.child(code, "spout"), "fields": ["n"]}
+        work = {"type": "shell", "command": self.child(bolt), "fields": ["n"], "from": "in"}
+        out = {"type": "write", "from": "work", "path": "out.jsonl", "format": "jsonl"}
+        topology = {"spouts": {"in": spout | options}, "bolts": {"work": work, "out": out}}
+        return self.run_topology(json.dumps(topology | (top or {})), "--report", "report.json")
+
+    def output(self):
+        return [row["n"] for row in self.notes("out.jsonl")]
+
+    def figures(self, name):
+        components = json.loads((self.home / "report.json").read_text())["components"]
+        return (
+            components[name]
+            if isinstance(components, dict)
+            else next(one for one in components if one["name"] == name)
+        )

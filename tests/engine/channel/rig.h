@@ -16,6 +16,12 @@ namespace millrace::testing {
 
 using Texts = std::vector<std::string>;
 
+inline Texts without(Texts texts, size_t first, size_t count = 1) {
+  const auto from = texts.begin() + static_cast<ptrdiff_t>(first);
+  texts.erase(from, from + static_cast<ptrdiff_t>(count));
+  return texts;
+}
+
 /// Small enough that a few dozen tuples cross every boundary.
 inline constexpr channel::LogLimits kTinyLimits{.segment_bytes = 32 * kKiB,
                                                 .capacity_bytes = 1024 * kMiB,

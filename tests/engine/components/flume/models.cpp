@@ -23,12 +23,6 @@ namespace {
 
 using remote::take_until;
 
-Options source_options(const std::string& yaml) {
-  return load_text("spouts: {it: {" + yaml + "}}\nbolts: {out: {type: discard, from: it}}",
-                   "t.yaml")
-      .options("it");
-}
-
 /// Everything that a peer and a channel could tell of a connection.
 class Transcript final : public Requests {
  public:
@@ -163,10 +157,13 @@ bool path_pattern(std::string_view input) try {
   return *error.what() != '\0';
 }
 
-/// A store that is read without its password gives up no key.
+/// A store gives up its key only when asked, and then with no fewer certificates.
 bool key_store(std::string_view input) try {
   if (!net::is_java_key_store(input)) return true;
-  return read_key_store(input, std::nullopt, false).private_key.empty();
+  const net::KeyMaterial trusted = read_key_store(input, std::nullopt, false);
+  if (!trusted.private_key.empty()) return false;
+  const net::KeyMaterial own = net::read_java_key_store(input, std::nullopt, true, "secret");
+  return own.chain.size() + own.others.size() >= trusted.others.size();
 } catch (const net::KeyStoreError& error) {
   return *error.what() != '\0';
 }
@@ -193,7 +190,15 @@ bool flume_file(std::string_view input) {
   if (!loaded.graph) return !loaded.messages.empty();
   if (agent.parts.empty()) return true;
   const Loaded again = load_text(topo::write_yaml(agent.draft), "a.yaml");
+  if (again.messages.find("pass --set") != std::string::npos) return true;  // A filter's secret.
   return again.graph && again.graph->components.size() == loaded.graph->components.size();
+}
+
+/// The options of every built-in type, each of which may have a small language of its own.
+bool topology(std::string_view input) {
+  if (input.find("includes") != std::string_view::npos) return true;  // Flux would read any file.
+  const Loaded loaded = load_text(input, "t.yaml");
+  return loaded.graph ? !loaded.graph->components.empty() : !loaded.messages.empty();
 }
 
 }  // namespace
@@ -214,9 +219,16 @@ Loaded load_text(std::string_view text, const std::string& file, topo::flume::Ag
   return {std::move(graph), messages.str()};
 }
 
+Options source_options(const std::string& yaml) {
+  return load_text("spouts: {it: {" + yaml + "}}\nbolts: {out: {type: discard, from: it}}",
+                   "t.yaml")
+      .options("it");
+}
+
 const std::map<std::string, Model>& models() {
   static const std::map<std::string, Model> kModels = [] {
     std::map<std::string, Model> all = connector_models();
+    all.merge(spool_models());
     all.insert({{"avro_file", avro_file},
                 {"avro_rpc", avro_rpc},
                 {"date_pattern", date_pattern},
@@ -227,7 +239,8 @@ const std::map<std::string, Model>& models() {
                 {"key_store", key_store},
                 {"netcat", netcat},
                 {"path_pattern", path_pattern},
-                {"syslog", syslog}});
+                {"syslog", syslog},
+                {"topology", topology}});
     return all;
   }();
   return kModels;

@@ -15,6 +15,8 @@ using Model = bool (*)(std::string_view input);
 const std::map<std::string, Model>& models();
 /// The part of them that is for HDFS, Kafka and SQL.
 std::map<std::string, Model> connector_models();
+/// The part that is for the files of `spooldir` and `taildir`.
+std::map<std::string, Model> spool_models();
 
 struct Loaded {
   std::optional<topo::Graph> graph;
@@ -23,5 +25,7 @@ struct Loaded {
   const topo::Options& options(std::string_view name) const;
 };
 Loaded load_text(std::string_view text, const std::string& file, topo::flume::Agent* agent = {});
+/// Of a spout, from the members of its mapping.
+topo::Options source_options(const std::string& yaml);
 
 }  // namespace millrace::flume::test
