@@ -18,6 +18,14 @@ bool is_blank(const DraftEntry& entry, const OptionSpec& spec) {
   return trimmed(entry.text).empty();
 }
 
+/// A path, a command or a library's setting would silently end there.
+bool holds_nul(const DraftEntry& entry) {
+  const auto has = [](const std::string& text) { return text.find('\0') != std::string::npos; };
+  const auto pair_has = [&](const auto& pair) { return has(pair.first) || has(pair.second); };
+  return has(entry.text) || std::ranges::any_of(entry.items, has) ||
+         std::ranges::any_of(entry.pairs, pair_has);
+}
+
 }  // namespace
 
 Block::Block(const DraftBlock& draft, const BlockRules& rules, Diagnostics& diagnostics)
@@ -28,6 +36,10 @@ Block::Block(const DraftBlock& draft, const BlockRules& rules, Diagnostics& diag
     const auto spec = std::ranges::find(rules.keys, entry.key, &OptionSpec::name);
     if (const auto [first, is_new] = seen.emplace(entry.key, &entry); !is_new) {
       report_repeat("key", entry.key, entry.where, first->second->where, diagnostics);
+    } else if (holds_nul(entry)) {
+      diagnostics.error(entry.where, in_quotes(entry.key) + " cannot hold a NUL character",
+                        "remove it");
+      faulty_.insert(entry.key);
     } else if (spec != rules.keys.end()) {
       take(entry, *spec, diagnostics);
     } else {

@@ -30,7 +30,7 @@ def tcp_line(size):
         with socket.create_connection(("127.0.0.1", port), 10) as connection:
             for piece in [*repeated(b"x", size), b"\n1234567\n"]:
                 connection.sendall(piece)
-        await_that(lambda: "7\n" in output_in(home))
+        await_that(lambda: "7" in output_in(home).splitlines())
 
     spout = {"type": "tcp", "address": "PORT", "max_line": "16MiB"}
     last = {"type": "map", "script": "emit(#line)", "fields": ["n"]}

@@ -16,6 +16,13 @@ std::string skeleton_of(std::string_view name) {
   return letters;
 }
 
+/// No value may hold a NUL, but a pattern can name one.
+std::string with_nuls_named(std::string_view pattern) {
+  std::string named;
+  for (const char letter : pattern) named += letter == '\0' ? "\\x00" : std::string(1, letter);
+  return named;
+}
+
 bool is_pattern(std::string_view name) {
   return name == "regex" || name == "matching" || name.ends_with("Pattern");
 }
@@ -108,6 +115,7 @@ const Property* Section::find(std::string_view key, bool is_required) {
                              in_quotes(found->value),
                          "write each backslash twice");
   }
+  if (is_pattern(names.front())) found->value = with_nuls_named(found->value);
   if (found->looks_like_utf8) warn_of_utf8(*found, names.front(), diagnostics_);
   return found->value.empty() ? nullptr : found;
 }

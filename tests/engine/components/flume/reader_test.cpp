@@ -102,6 +102,15 @@ TEST(FlumeFile, APatternThatLosesABackslashIsNamed) {
               ContainsRegex("a.conf:11: warning: .*backslash"));
 }
 
+TEST(FlumeFile, OnlyAPatternMayHoldANul) {
+  const std::string step = "a.sources.r.interceptors = i\na.sources.r.interceptors.i.";
+  const Loaded pattern =
+      with(step + "type = regex_filter\na.sources.r.interceptors.i.regex = a\\u0000b\n");
+  EXPECT_EQ(of_type(pattern, "regex_filter").options.text("regex"), "a\\x00b");
+  EXPECT_THAT(with(step + "type = static\na.sources.r.interceptors.i.value = a\\u0000b\n").messages,
+              HasSubstr("a.conf:11: 'value' cannot hold a NUL"));
+}
+
 TEST(FlumeFile, ALoneTabIsAPattern) {
   const Loaded loaded = with(
       "a.sources.r.interceptors = i\na.sources.r.interceptors.i.type = search_replace\n"
