@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import avro_wire
@@ -245,14 +246,16 @@ class FaultyServer(HdfsCase):
         ]
         return b"".join(map(gzip.decompress, whole)).splitlines()
 
-    def begin_with_one_write(self):
+    def begin_with_ten_events(self):
         agent = self.begin(GZIP + NEVER + "hdfs.rollCount=30", self.path, FILE)
         self.send(numbered(0, 10))
-        self.until(lambda: any(self.server.snapshot().values()))
+        self.until(
+            lambda: gzip.decompress(b"".join(self.server.snapshot().values())).count(b"\n") == 10
+        )
         return agent
 
     def test_writes_closes_and_renames_that_fail_three_times_lose_nothing(self):
-        agent = self.begin_with_one_write()
+        agent = self.begin_with_ten_events()
         self.server.faults.update(APPEND=3, CREATE=3, RENAME=3, TRUNCATE=3)
         self.send(numbered(10, 60))
         self.until(lambda: len(self.lines()) >= 40)
@@ -262,7 +265,7 @@ class FaultyServer(HdfsCase):
         self.assertEqual({Path(name).suffix for name in self.server.snapshot()}, {".gz"})
 
     def test_an_append_that_gets_no_answer_is_not_sent_again(self):
-        agent = self.begin_with_one_write()
+        agent = self.begin_with_ten_events()
         self.server.hangs_up = True
         self.server.faults.update(APPEND=1)
         self.send(numbered(10, 60))
@@ -277,7 +280,7 @@ class FaultyServer(HdfsCase):
         self.assertEqual(without_counts(self.server.snapshot()), ["/logs/e\u0301.N.gz"])
 
     def test_a_write_that_was_torn_before_a_kill_is_cut_off(self):
-        agent = self.begin_with_one_write()
+        agent = self.begin_with_ten_events()
         self.server.faults.update(APPEND=1, TRUNCATE=1000, CREATE=1000)
         self.send(numbered(10, 20))
         self.until(lambda: "not finished" in agent.log)
@@ -285,6 +288,24 @@ class FaultyServer(HdfsCase):
         self.server.faults.clear()
         self.drain(self.text(GZIP + NEVER, self.path, FILE))
         self.assertEqual(set(self.lines()), set(numbered(0, 20)))
+        self.assertEqual({Path(name).suffix for name in self.server.snapshot()}, {".gz"})
+
+    def test_a_create_that_is_carried_out_after_a_kill_leaves_no_file_in_use(self):
+        for first, overwrite in enumerate(("false", "true")):
+            self.server.stalls_create = overwrite
+            agent = self.begin(GZIP + NEVER, self.path, FILE)
+            self.send(numbered(first, first + 1))
+            self.until(lambda: self.server.stalls_create is None)
+            agent.kill()
+        agent = self.begin(GZIP + NEVER, self.path, FILE)
+        self.until(lambda: any(self.server.snapshot().values()))
+        time.sleep(0.3)
+        self.server.go_on.set()
+        self.until(
+            lambda: sorted(map(bool, self.server.snapshot().values())) == [False, True, True]
+        )
+        self.stop(agent)
+        self.assertEqual(set(self.lines()), set(numbered(0, 2)))
         self.assertEqual({Path(name).suffix for name in self.server.snapshot()}, {".gz"})
 
     def test_a_file_is_left_for_the_next_start_after_its_tries(self):
@@ -307,7 +328,7 @@ class FaultyServer(HdfsCase):
         self.assertEqual(self.lines(), [b"a", b"b"])
 
     def test_a_final_name_that_is_taken_is_left_alone(self):
-        agent = self.begin_with_one_write()
+        agent = self.begin_with_ten_events()
         (name,) = self.server.snapshot()
         self.server.files[name.removesuffix(".tmp")] = gzip.compress(b"another's\n")
         self.stop(agent)

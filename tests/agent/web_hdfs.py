@@ -33,6 +33,9 @@ class Handler(BaseHTTPRequestHandler):
         path = urllib.parse.unquote(url.path.removeprefix("/webhdfs/v1"))
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         operation = query["op"]
+        if "data" in query and server.stalls_create == query.get("overwrite", ""):
+            server.stalls_create = None
+            server.go_on.wait(30)
         with server.lock:
             server.queries.append(query)
             if server.is_standby:
@@ -91,6 +94,8 @@ class WebHdfs(ThreadingHTTPServer):
         self.files, self.queries, self.lock = {}, [], threading.Lock()
         self.faults, self.is_standby, self.forbidden = collections.Counter(), False, None
         self.hangs_up = False  # In place of an answer to a call that fails.
+        self.stalls_create = None  # The `overwrite` of a CREATE that is to wait for `go_on`.
+        self.go_on = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def __exit__(self, *_):

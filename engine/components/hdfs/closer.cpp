@@ -37,6 +37,11 @@ Closer::Closer(const Options& options, flume::Destination& destination)
       longest_wait_(options.duration("retry_interval")),
       destination_(destination) {}
 
+void Closer::add(std::unique_ptr<InUseFile> file) {
+  const Duration lag = file->creation_lag();
+  waiting_.push_back({std::move(file), lag > Duration::zero() ? Clock::now() + lag : Instant()});
+}
+
 Instant Closer::next_try() const {
   Instant soonest = kNever;
   for (const Entry& entry : waiting_) soonest = std::min(soonest, entry.due);

@@ -17,7 +17,7 @@ class Closer {
   /// It counts and reports in `destination`.
   Closer(const Options& options, flume::Destination& destination);
 
-  void add(std::unique_ptr<InUseFile> file) { waiting_.push_back({std::move(file)}); }
+  void add(std::unique_ptr<InUseFile> file);
   bool empty() const { return waiting_.empty(); }
   Instant next_try() const;
   /// Of those that are due by then, as many as it can without holding up events for long.

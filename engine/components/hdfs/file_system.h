@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "alloc/clock.h"
+
 namespace millrace::hdfs {
 
 /// The call has surely changed nothing.
@@ -39,6 +41,8 @@ class FileSystem {
   virtual void remove(const std::string& path) = 0;
   /// Nothing if it does not exist.
   virtual std::optional<std::string> read(const std::string& path) = 0;
+  /// How late a request may still be carried out, after its sender has died or given up.
+  virtual Duration request_lag() const { return {}; }
   /// `path`, with what this file system forbids in names percent-encoded.
   virtual std::string allowed(std::string path) const { return path; }
   /// Makes a call that waits for a server fail, and later ones too.

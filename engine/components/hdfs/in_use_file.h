@@ -23,6 +23,10 @@ class InUseFile {
   const std::string& path() const { return intent_.path; }
   /// Creates it first, if need be. After a failure, only `finish` may follow.
   void append(std::string_view bytes);
+  /// How long `finish` had better wait, as a request that creates it may still be under way.
+  Duration creation_lag() const {
+    return is_in_doubt_ && intent_.from == 0 ? files_.request_lag() : Duration::zero();
+  }
   /// Makes it whole, and gives it its final name. It may be tried until it succeeds.
   void finish();
 

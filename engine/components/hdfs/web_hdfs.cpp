@@ -160,6 +160,9 @@ class WebHdfs final : public FileSystem {
     return name;
   }
 
+  // A DataNode keeps trying while NameNodes fail over.
+  Duration request_lag() const override { return std::chrono::seconds(10); }
+
   void interrupt() override { http_.interrupt(); }
 
  private:
