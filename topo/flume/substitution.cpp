@@ -7,6 +7,9 @@
 #include <algorithm>
 #include <ctime>
 #include <filesystem>
+#include <map>
+#include <set>
+#include <utility>
 
 #include "topo/text.h"
 
@@ -182,7 +185,7 @@ class Substituter {
       return "";
     }
     has_outside_value_ = true;
-    if (keeps_references_) return DraftEntry::kReference + ("{" + key + "}");
+    if (keeps_references_) return DraftEntry::kReference + ("{" + variable_for(filter, key) + "}");
     if (!settings_.run_command) {
       diagnostics_.note(property_->where,
                         "the config filter's command is not run, so this value is not checked");
@@ -202,11 +205,25 @@ class Substituter {
     }
   }
 
+  /// A key may be any text, such as a path in a vault, and two filters may have the same one.
+  const std::string& variable_for(const std::string& filter, const std::string& key) {
+    std::string& name = variables_[{filter, key}];
+    if (!name.empty()) return name;
+    std::string stem = key.empty() ? "secret" : key;
+    std::ranges::replace_if(stem, [](char letter) { return !is_identifier({&letter, 1}); }, '_');
+    name = stem;
+    while (!names_.insert(name).second) name = fmt::format("{}_{}", stem, ++clashes_ + 1);
+    return name;
+  }
+
   const Properties& all_;
   std::string agent_;
   const Settings& settings_;
   Diagnostics& diagnostics_;
   Property* property_ = nullptr;
+  std::map<std::pair<std::string, std::string>, std::string> variables_;  // By filter and key.
+  std::set<std::string> names_;                                           // Of those.
+  size_t clashes_ = 0;
   size_t references_ = 0;
   size_t bytes_ = 0;
   bool has_outside_value_ = false;  // One that may be a secret.

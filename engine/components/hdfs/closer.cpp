@@ -38,8 +38,8 @@ Closer::Closer(const Options& options, flume::Destination& destination)
       destination_(destination) {}
 
 void Closer::add(std::unique_ptr<InUseFile> file) {
-  const Duration lag = file->creation_lag();
-  waiting_.push_back({std::move(file), lag > Duration::zero() ? Clock::now() + lag : Instant()});
+  const Instant due = Clock::now() + file->creation_lag();
+  waiting_.push_back({std::move(file), due});
 }
 
 Instant Closer::next_try() const {

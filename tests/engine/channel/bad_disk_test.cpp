@@ -123,13 +123,24 @@ TEST_F(FullDisk, AStopThatCannotStoreItsLastPutsFailsOrRefusesThem) {
   }
 }
 
-TEST_F(FullDisk, ABarrierGetsPastPutsThatWaitForTheSpaceThatItWillFree) {
-  limits.min_free_bytes = 40 * kKiB;
-  channel::Setup setup = setup_for();
-  setup.has_checkpoints = true;
-  Rig rig(disk, setup, limits, false);
-  disk.set_free_bytes(150 * kKiB);
-  rig.checkpoint(1);
+class FullDiskWithCheckpoints : public FullDisk {
+ protected:
+  FullDiskWithCheckpoints() {
+    disk.set_free_bytes(150 * kKiB);
+    rig.checkpoint(1);
+  }
+
+  Rig make_rig() {
+    limits.min_free_bytes = 40 * kKiB;
+    channel::Setup setup = setup_for();
+    setup.has_checkpoints = true;
+    return Rig(disk, setup, limits, false);
+  }
+
+  Rig rig = make_rig();
+};
+
+TEST_F(FullDiskWithCheckpoints, ABarrierGetsPastPutsThatWaitForTheSpaceThatItWillFree) {
   rig.consume(fill(rig).size());
   rig.settle();
   ASSERT_TRUE(rig.context.paused);
@@ -144,13 +155,7 @@ TEST_F(FullDisk, ABarrierGetsPastPutsThatWaitForTheSpaceThatItWillFree) {
   EXPECT_FALSE(rig.context.paused);
 }
 
-TEST_F(FullDisk, ACheckpointThatWouldFreeNothingLeavesTheLastSpaceAlone) {
-  limits.min_free_bytes = 40 * kKiB;
-  channel::Setup setup = setup_for();
-  setup.has_checkpoints = true;
-  Rig rig(disk, setup, limits, false);
-  disk.set_free_bytes(150 * kKiB);
-  rig.checkpoint(1);
+TEST_F(FullDiskWithCheckpoints, ACheckpointThatWouldFreeNothingLeavesTheLastSpaceAlone) {
   const size_t backlog = fill(rig).size();
   rig.consume(1);
   std::string note;

@@ -183,14 +183,31 @@ bool flume_log(std::string_view input) {
   return agent::count_undelivered(store) == 0U;
 }
 
+/// A value for each variable that stands for a config filter's answer: the one that `check` uses.
+std::vector<std::string> secrets_of(const topo::Draft& draft) {
+  std::vector<std::string> assignments;
+  for (const topo::DraftComponent& component : draft.components) {
+    for (const topo::DraftEntry& entry : component.block.entries) {
+      std::string_view rest = entry.variable;
+      take_until(topo::DraftEntry::kReference, rest);
+      while (!rest.empty()) {
+        const std::string_view reference = take_until(topo::DraftEntry::kReference, rest);
+        assignments.push_back(std::string(reference.substr(1, reference.find('}') - 1)) + "=1");
+      }
+    }
+  }
+  std::erase_if(assignments, [](const std::string& text) { return text.starts_with("env:"); });
+  return assignments;
+}
+
 /// A file is refused with an error, or else its YAML makes as many components.
 bool flume_file(std::string_view input) {
   topo::flume::Agent agent;
   const Loaded loaded = load_text(input, "a.conf", &agent);
   if (!loaded.graph) return !loaded.messages.empty();
   if (agent.parts.empty()) return true;
-  const Loaded again = load_text(topo::write_yaml(agent.draft), "a.yaml");
-  if (again.messages.find("pass --set") != std::string::npos) return true;  // A filter's secret.
+  const Loaded again =
+      load_text(topo::write_yaml(agent.draft), "a.yaml", nullptr, secrets_of(agent.draft));
   return again.graph && again.graph->components.size() == loaded.graph->components.size();
 }
 
@@ -208,11 +225,14 @@ const Options& Loaded::options(std::string_view name) const {
   return topo::test::named(*graph, name).options;
 }
 
-Loaded load_text(std::string_view text, const std::string& file, topo::flume::Agent* agent) {
+Loaded load_text(std::string_view text, const std::string& file, topo::flume::Agent* agent,
+                 std::vector<std::string> assignments) {
   static const runtime::Registry kRegistry = cli::built_in_registry();
   topo::Diagnostics diagnostics;
-  const cli::Source source{
-      .file = file, .assignments = {}, .text = std::string(text), .agent = agent};
+  const cli::Source source{.file = file,
+                           .assignments = std::move(assignments),
+                           .text = std::string(text),
+                           .agent = agent};
   std::optional<topo::Graph> graph = cli::load(source, kRegistry.catalog(), diagnostics);
   std::ostringstream messages;
   cli::print(diagnostics, messages);

@@ -24,7 +24,8 @@ struct Loaded {
   /// Of the component of that name.
   const topo::Options& options(std::string_view name) const;
 };
-Loaded load_text(std::string_view text, const std::string& file, topo::flume::Agent* agent = {});
+Loaded load_text(std::string_view text, const std::string& file, topo::flume::Agent* agent = {},
+                 std::vector<std::string> assignments = {});
 /// Of a spout, from the members of its mapping.
 topo::Options source_options(const std::string& yaml);
 

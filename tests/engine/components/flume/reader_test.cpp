@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "tests/engine/components/flume/models.h"
+#include "topo/yaml_writer.h"
 
 namespace millrace::flume::test {
 namespace {
@@ -42,6 +43,20 @@ TEST(FlumeFile, IsReadAsJavaReadsProperties) {
   EXPECT_EQ(value_of("=caf\xe9"), "café");
   EXPECT_EQ(value_of("=a # b"), "a # b");
   EXPECT_THAT(with("a.x = \\u12").messages, HasSubstr("a.conf:9: "));
+}
+
+TEST(FlumeFile, EachSecretOfAFilterIsConvertedToAVariableOfItsOwn) {
+  topo::flume::Agent agent;
+  load_text(kAgent + kStatic +
+                "a.configfilters = f g\n"
+                "a.configfilters.f.type = external\na.configfilters.f.command = one\n"
+                "a.configfilters.g.type = external\na.configfilters.g.command = two\n"
+                "a.sources.r.interceptors.i.value = ${f['db/pw']} ${g['db/pw']} ${f['db/pw']} "
+                "${f['']} ${f['a-b.c']}\n",
+            "a.conf", &agent);
+  const Loaded converted = load_text(topo::write_yaml(agent.draft), "a.yaml", nullptr,
+                                     {"db_pw=F", "db_pw_2=G", "secret=S", "a-b.c=A"});
+  EXPECT_EQ(of_type(converted, "static").options.text("value"), "F G F S A");
 }
 
 TEST(FlumeFile, MayBeSavedWithABomAndCrLf) {
