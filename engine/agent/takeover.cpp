@@ -148,7 +148,7 @@ class Replay {
 std::map<uint64_t, std::string> logs_in(const std::vector<std::string>& directories) {
   std::map<uint64_t, std::string> logs;
   for (const std::string& directory : directories) {
-    if (std::error_code ignored; !fs::is_directory(directory, ignored)) continue;
+    if (!fs::is_directory(directory)) continue;
     for (const DirectoryEntry& entry : list_directory(directory)) {
       const std::string& name = entry.name;
       if (!name.starts_with("log-") || name.size() == 4 || name.size() > 20 ||

@@ -33,6 +33,12 @@ struct stat stat_of(const FileDescriptor& file, const std::string& path) {
   return status;
 }
 
+std::optional<struct stat> find_file(const std::string& path) {
+  if (struct stat status{}; stat(path.c_str(), &status) == 0) return status;
+  if (errno != ENOENT && errno != ENOTDIR) throw_file_error("examine", path);
+  return std::nullopt;
+}
+
 Duration modified_at(const struct stat& status) {
   return std::chrono::seconds(status.st_mtim.tv_sec) + Duration(status.st_mtim.tv_nsec);
 }

@@ -19,6 +19,9 @@ using net::FileDescriptor;
 
 FileDescriptor open_file(const std::string& path, int flags);
 struct stat stat_of(const FileDescriptor& file, const std::string& path);
+/// Nothing if it does not exist. Any other failure throws, so that a bad disk is not taken for an
+/// empty one.
+std::optional<struct stat> find_file(const std::string& path);
 Duration modified_at(const struct stat& status);
 
 /// Makes `into` those bytes, or fewer at the end of the file.

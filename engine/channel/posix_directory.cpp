@@ -70,15 +70,29 @@ class PosixDirectory final : public Directory {
     std::error_code error;
     for (fs::directory_iterator it(path_of(), error), end; !error && it != end;
          it.increment(error)) {
-      struct stat status{};
-      if (stat(it->path().c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
-      entries.push_back({it->path().filename(), static_cast<uint64_t>(status.st_size)});
+      const std::string name = it->path().filename();
+      if (const std::optional<uint64_t> bytes = size_of(name)) entries.push_back({name, *bytes});
     }
     if (error) fail_io("list", {}, error.value());
     return entries;
   }
 
  private:
+  /// Nothing if it is no file, or has just been removed. One that is out of reach, such as behind a
+  /// link to a disk that is not mounted, must not pass for gone: recovery would cut the log there.
+  std::optional<uint64_t> size_of(const std::string& name) {
+    struct stat status{};
+    if (fstatat(fd(), name.c_str(), &status, 0) == 0) {
+      return S_ISREG(status.st_mode) ? std::optional<uint64_t>(status.st_size) : std::nullopt;
+    }
+    const int error = errno;
+    const bool is_gone =
+        error == ENOENT && (fstatat(fd(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+                            !S_ISLNK(status.st_mode));
+    if (!is_gone) fail_io("examine", name, error);
+    return std::nullopt;
+  }
+
   int try_open(const char* name, Access access) override {
     if (access == Access::read) return or_errno(openat(fd(), name, O_RDONLY | open_flags()));
     const FileDescriptor file(openat(fd(), name, O_RDWR | O_CREAT | open_flags(), kFileMode));

@@ -132,6 +132,27 @@ class Taildir(Case):
         self.await_events(70)
         self.assertEqual(self.bodies(), numbered(0, 10) + numbered(100, 120) + numbered(200, 240))
 
+    def test_a_file_that_is_out_of_reach_is_named_and_keeps_its_position(self):
+        self.append("disk/app.log", numbered(0, 10))
+        (self.home / "logs").mkdir()
+        (self.home / "logs/app.log").symlink_to("../disk/app.log")
+        agent = self.start(conf(TAIL))
+        self.await_positions()
+        self.stop(agent)
+        (self.home / "disk").rename(self.home / "away")
+        (self.home / "disk").symlink_to("disk")
+        agent = self.start(conf(TAIL))
+        self.until(lambda: "cannot examine" in agent.log)
+        for number in (10, 11):  # Each takes another scan.
+            self.append("logs/app.log.other", numbered(number, number + 1))
+            self.await_events(number + 1)
+        (self.home / "disk").unlink()
+        (self.home / "away").rename(self.home / "disk")
+        self.append("disk/app.log", numbered(12, 13))
+        self.await_events(13)
+        self.stop(agent)
+        self.assertEqual(self.bodies(), numbered(0, 13))
+
     def test_it_goes_on_from_flumes_positions_and_leaves_its_format(self):
         log = self.write("logs/app.log", b"old\nnew\r\nhalf")
         self.write(
@@ -222,7 +243,9 @@ class Spooldir(Case):
         self.put("again", b"second\n", age=1)
         self.put("again.COMPLETED", b"first\n")
         self.put(".hidden", b"no\n")
+        (self.home / "spool/loop").symlink_to("loop")
         agent = self.start(conf(SPOOL))
+        self.until(lambda: "spool/loop': Too many levels of symbolic links" in agent.log)
         self.until(lambda: "again.1.COMPLETED" in self.names_in("spool"))
         self.until(lambda: "byte 5 is not of its character set" in agent.log)
         self.put("bad", b"good\nmended\nunread\n")

@@ -314,6 +314,18 @@ TEST_P(Resuming, UnderAnotherGuarantee) {
   expect_each_row_once();
 }
 
+TEST_P(Resuming, NotWhileTheOutputIsOutOfReach) {
+  run_a_while();
+  must("mv out first; ln -s out out");
+  const Result refused = run(command(0));
+  EXPECT_NE(refused.status, 0);
+  EXPECT_THAT(refused.err, ::testing::AllOf(HasSubstr("symbolic links"),
+                                            ::testing::Not(HasSubstr("is new or empty"))));
+  must("mv first out");
+  ASSERT_NO_FATAL_FAILURE(run_to_the_end());
+  expect_each_row_once();
+}
+
 TEST_P(Resuming, InANewFileButNotInAChangedOne) {
   run_a_while();
   must("cp out first; echo foreign >>out");

@@ -65,6 +65,7 @@ class Recovery {
     }
     struct stat status{};
     const bool exists = stat(output.path.c_str(), &status) == 0;
+    if (!exists && errno != ENOENT) output.throw_failed("examine", errno);
     is_stream_ =
         inherited_descriptor(output.path, STDOUT_FILENO) || (exists && !S_ISREG(status.st_mode));
     if (exists && !is_stream_) size_ = static_cast<uint64_t>(status.st_size);

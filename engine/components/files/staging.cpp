@@ -87,9 +87,11 @@ void StagingArea::set_receipt(uint64_t id, std::string& text) {
 }
 
 void StagingArea::remove_all() const {
-  std::error_code ignored;
+  std::error_code error;
+  const std::filesystem::directory_iterator entries(directory_, error);
+  if (error && error.value() != ENOENT) throw_failed("list", directory_, error.value());
   bool has_removed = false;
-  for (const auto& entry : std::filesystem::directory_iterator(directory_, ignored)) {
+  for (const auto& entry : entries) {
     const std::string name = entry.path().filename();
     if (!name.starts_with(prefix_) || !name.ends_with(kSuffix)) continue;
     if (::unlink(entry.path().c_str()) != 0) throw_failed("remove", entry.path(), errno);

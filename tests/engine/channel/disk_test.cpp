@@ -66,6 +66,25 @@ TEST_F(RealDisk, ARestartGoesOnWhereTheReaderStopped) {
   EXPECT_EQ(bytes, channel::kBlockBytes);
 }
 
+TEST_F(RealDisk, ASegmentThatIsOutOfReachIsNotTakenForLost) {
+  const Texts texts = numbered(10, 100);
+  Rig(open()).put_all(texts);
+  fs::path segment;
+  for (const auto& file : fs::directory_iterator(data / "journal")) {
+    if (file.path().extension() == ".seg" && (segment.empty() || file.path() < segment))
+      segment = file.path();
+  }
+  const fs::path moved = directory.path / "moved";
+  fs::rename(segment, moved);
+  for (const fs::path& target : {directory.path / "not mounted", segment}) {
+    fs::create_symlink(target, segment);
+    EXPECT_THAT(fatal_error_of([&] { open(); }), HasSubstr("cannot examine '" + segment.string()));
+    fs::remove(segment);
+  }
+  fs::create_symlink(moved, segment);
+  EXPECT_EQ(Rig(open()).drain(), texts);
+}
+
 // The simulated disk takes this for granted.
 TEST_F(RealDisk, EveryWriteIsSynced) {
   const auto own = channel::open_directory(data, "journal", {});

@@ -108,23 +108,29 @@ void SpoolFolder::gather(const std::string& directory, int depth, std::vector<Sp
         (ignored_ && is_found(*ignored_, entry.name)))
       continue;
     const std::string path = directory + entry.name;
-    struct stat status{};
-    if (lstat(path.c_str(), &status) != 0) continue;
-    if (S_ISDIR(status.st_mode) && is_recursive_ && depth < kMaxDepth && path + '/' != trackers_)
-      gather(path + '/', depth + 1, files, problems);
-    if (S_ISLNK(status.st_mode) && stat(path.c_str(), &status) != 0) continue;
-    if (!S_ISREG(status.st_mode) || entry.name.ends_with(suffix_) ||
-        (included_ && !is_found(*included_, entry.name)))
-      continue;
-    // A file that is newer than its marker has taken the name of one that was done.
-    struct stat marker{};
-    if (when_done_ == "mark" && stat(marker_of(path).c_str(), &marker) == 0 &&
-        modified_at(marker) >= modified_at(status))
-      continue;
-    files.push_back(Spooled::of(path, status));
+    try {
+      if (is_recursive_ && entry.may_be_directory && depth < kMaxDepth && path + '/' != trackers_ &&
+          fs::is_directory(fs::symlink_status(path))) {
+        gather(path + '/', depth + 1, files, problems);
+      } else if (!entry.name.ends_with(suffix_) &&
+                 (!included_ || is_found(*included_, entry.name))) {
+        if (std::optional<Spooled> file = find_unread(path)) files.push_back(std::move(*file));
+      }
+    } catch (const std::system_error& error) {
+      problems.emplace_back(error.what());
+    }
   }
 } catch (const std::system_error& error) {
   problems.emplace_back(error.what());
+}
+
+std::optional<Spooled> SpoolFolder::find_unread(const std::string& path) const {
+  const std::optional<struct stat> status = find_file(path);
+  if (!status || !S_ISREG(status->st_mode)) return std::nullopt;
+  // A file that is newer than its marker has taken the name of one that was done.
+  const auto marker = when_done_ == "mark" ? find_file(marker_of(path)) : std::nullopt;
+  if (marker && modified_at(*marker) >= modified_at(*status)) return std::nullopt;
+  return Spooled::of(path, *status);
 }
 
 std::string SpoolFolder::marker_of(const std::string& path) const {

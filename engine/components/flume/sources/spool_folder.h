@@ -44,6 +44,7 @@ class SpoolFolder {
  private:
   void gather(const std::string& directory, int depth, std::vector<Spooled>& files,
               std::vector<std::string>& problems);
+  std::optional<Spooled> find_unread(const std::string& path) const;
   std::string marker_of(const std::string& path) const;
 
   std::string configured_root_;

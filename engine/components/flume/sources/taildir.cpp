@@ -143,10 +143,11 @@ class Taildir final : public Producer {
     has_cut_turn_ = false;
     std::set<uint64_t> known;
     for (const auto& [id, file] : files_) known.insert(id.second);
-    std::set<std::string> unlisted;
+    std::set<std::string>
+        unlisted;  // Directories and files that may be there, but are out of reach.
     for (size_t group = 0; group < groups_.size(); ++group) {
       try {
-        scan_group(group, known);
+        scan_group(group, known, unlisted, harvest);
       } catch (const std::system_error& error) {
         harvest.problems.emplace_back(error.what());
         unlisted.insert(groups_[group].directory);
@@ -155,7 +156,8 @@ class Taildir final : public Producer {
     // Those of a disk that is not mounted yet are kept.
     std::erase_if(unclaimed_, [&](const auto& entry) {
       const std::string& path = entry.second.path;
-      return scans_ > 1 && !unlisted.contains(path.substr(0, path.rfind('/') + 1));
+      return scans_ > 1 && !unlisted.contains(path) &&
+             !unlisted.contains(path.substr(0, path.rfind('/') + 1));
     });
     std::erase_if(files_,
                   [&](const auto& entry) { return !review(entry.second, unlisted, harvest); });
@@ -163,25 +165,32 @@ class Taildir final : public Producer {
                       [](const File& file) { return std::tie(file->modified, file->path); });
   }
 
-  void scan_group(size_t index, const std::set<uint64_t>& known) {
+  void scan_group(size_t index, const std::set<uint64_t>& known, std::set<std::string>& unlisted,
+                  Harvest& harvest) {
     Group& group = groups_[index];
     for (const DirectoryEntry& entry : list_directory(group.directory)) {
       const bool is_matched = is_found(*group.pattern, entry.name);
       if (!is_matched && !known.contains(entry.inode) && !unclaimed_.contains(entry.inode))
         continue;
       const std::string path = group.directory + entry.name;
-      struct stat status{};
-      if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
-      const TailedFile::Id id{status.st_dev, status.st_ino};
+      std::optional<struct stat> status;
+      try {
+        status = find_file(path);
+      } catch (const std::system_error& error) {
+        harvest.problems.emplace_back(error.what());
+        unlisted.insert(path);
+      }
+      if (!status || !S_ISREG(status->st_mode)) continue;
+      const TailedFile::Id id{status->st_dev, status->st_ino};
       const auto found = files_.find(id);
       const File file =
-          found != files_.end() ? found->second : adopt(id, path, status, is_matched, group);
+          found != files_.end() ? found->second : adopt(id, path, *status, is_matched, group);
       if (!file || (file->last_scan == scans_ && (file->is_matched || !is_matched))) continue;
       if (is_matched || file->last_scan == 0) file->group = index;
       file->path = path;
       file->is_matched = is_matched;
       file->last_scan = scans_;
-      file->observe(status, now_);
+      file->observe(*status, now_);
     }
     group.was_listed = true;
   }
@@ -230,7 +239,7 @@ class Taildir final : public Producer {
     if (!is_idle(*file)) return true;
     close(*file);
     if ((file->is_matched && !is_gone) || file->stored != file->read ||
-        unlisted.contains(groups_[file->group].directory))
+        unlisted.contains(file->path) || unlisted.contains(groups_[file->group].directory))
       return true;
     if (file->read.offset < file->size) {
       harvest.problems.push_back(fmt::format("{} went before its last {} bytes were read",

@@ -1,7 +1,11 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <filesystem>
+
+#include "engine/agent/takeover.h"
 #include "tests/engine/components/flume/models.h"
+#include "tests/topo/support.h"
 #include "topo/yaml_writer.h"
 
 namespace millrace::flume::test {
@@ -57,6 +61,14 @@ TEST(FlumeFile, EachSecretOfAFilterIsConvertedToAVariableOfItsOwn) {
   const Loaded converted = load_text(topo::write_yaml(agent.draft), "a.yaml", nullptr,
                                      {"db_pw=F", "db_pw_2=G", "secret=S", "a-b.c=A"});
   EXPECT_EQ(of_type(converted, "static").options.text("value"), "F G F S A");
+}
+
+TEST(FlumesChannel, ThatIsOutOfReachIsNotCountedAsEmpty) {
+  const topo::test::Scratch scratch;
+  const topo::flume::ChannelStore store{"c", {}, scratch.root(), {scratch.path("data")}};
+  EXPECT_EQ(agent::count_undelivered(store), 0);
+  std::filesystem::create_symlink("data", scratch.path("data"));
+  EXPECT_EQ(agent::count_undelivered(store), std::nullopt);
 }
 
 TEST(FlumeFile, MayBeSavedWithABomAndCrLf) {
