@@ -1,6 +1,7 @@
 """How to drive the program to each limit, by the section and the row of docs/limits.md."""
 
 import agent_cases
+import api_cases
 import bench_cases
 import bolt_cases
 import cluster_cases
@@ -10,14 +11,18 @@ import source_cases
 import storage_cases
 import topology_cases
 
-CASES = {
-    **topology_cases.CASES,
-    **source_cases.CASES,
-    **bolt_cases.CASES,
-    **storage_cases.CASES,
-    **shell_cases.CASES,
-    **agent_cases.CASES,
-    **network_cases.CASES,
-    **cluster_cases.CASES,
-    **bench_cases.CASES,
-}
+CASES = {}
+for area in (
+    topology_cases,
+    source_cases,
+    bolt_cases,
+    storage_cases,
+    shell_cases,
+    agent_cases,
+    network_cases,
+    cluster_cases,
+    bench_cases,
+    api_cases,
+):
+    for section, rows in area.CASES.items():
+        CASES.setdefault(section, {}).update(rows)

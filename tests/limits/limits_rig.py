@@ -19,6 +19,9 @@ KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 SECONDS = 15
 # Stops a runaway before it harms the host. A cap on address space would break jemalloc and DPDK.
 DATA_BYTES = 3 * GIB
+# Such a build is run for its reports. Its shadow memory fits no cap, and it is several times slower.
+IS_SANITIZED = bool(os.environ.get("MILLRACE_SANITIZE"))
+SLOWDOWN = 5 if IS_SANITIZED else 1
 
 
 @dataclass
@@ -101,14 +104,21 @@ def pid_in(home):
 
 
 def launch(job, home, port):
-    caps = [f"--data={job.data_bytes}", *([f"--nofile={job.descriptors}"] * bool(job.descriptors))]
+    caps = [f"--data={'unlimited' if IS_SANITIZED else job.data_bytes}"]
+    caps += [f"--nofile={job.descriptors}"] * bool(job.descriptors)
+    resident_cap = f"{os.environ.get('ASAN_OPTIONS', '')}:hard_rss_limit_mb={2 * DATA_BYTES // MIB}"
     # The kernel counts this process's peak in its child's, so bring that down to the present.
     Path("/proc/self/clear_refs").write_text("5")
     with (home / "output").open("wb") as output:
         child = subprocess.Popen(
             ["prlimit", *caps, MILLRACE, *job.words.replace("PORT", str(port)).split()],
             cwd=home,
-            env={**os.environ, "HOME": str(home), "HADOOP_CONF_DIR": str(home)},
+            env={
+                **os.environ,
+                "HOME": str(home),
+                "HADOOP_CONF_DIR": str(home),
+                "ASAN_OPTIONS": resident_cap,
+            },
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,

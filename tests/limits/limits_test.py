@@ -5,7 +5,7 @@ import unittest
 from pathlib import Path
 
 from limits_cases import CASES
-from limits_rig import MIB, run
+from limits_rig import IS_SANITIZED, MIB, SLOWDOWN, run
 from not_tried import ELSEWHERE, UNTRIED
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -52,12 +52,13 @@ class Inventory(unittest.TestCase):
 
 class Section(unittest.TestCase):
     def attempt(self, limit, size):
-        outcome = run(limit.job(size), limit.seconds)
+        outcome = run(limit.job(size), limit.seconds * SLOWDOWN)
         text = outcome.output
         shown = text if len(text) < 900 else f"{text[:500]} ... {text[-400:]}"
         is_past = size > limit.most and limit.says is not None
-        self.assertLess(outcome.seconds, limit.seconds, shown)
-        self.assertLess(outcome.peak_bytes // MIB, limit.peak_bytes // MIB, shown)
+        self.assertLess(outcome.seconds, limit.seconds * SLOWDOWN, shown)
+        if not IS_SANITIZED:
+            self.assertLess(outcome.peak_bytes // MIB, limit.peak_bytes // MIB, shown)
         self.assertEqual(outcome.status, limit.status if is_past else limit.status_below, shown)
         is_said = bool(limit.says and re.search(limit.says, text))
         self.assertEqual(is_said, is_past, f"{limit.says!r} in {shown}")

@@ -19,7 +19,9 @@ ELSEWHERE = {
         "Memory": "WriteCommit.SmallBatchesCommitFromMemoryAndLargeOnesDoNotStayThere"
     },
     "Packed objects": {
-        "Items of an object's containers, in memory": "Serializers.MemoryStaysInProportionToTheBytes"
+        "Items of an object's containers, in memory": "Serializers.MemoryStaysInProportionToTheBytes",
+        "Fields of an aggregate": "Serializers.TypesHaveLimitsOfWidthAndDepth",
+        "Types within types": "Serializers.TypesHaveLimitsOfWidthAndDepth",
     },
     "Flume agents": {
         "Requests of over 256 KiB that are read at once": "test_many_large_requests_take_turns",
@@ -43,26 +45,12 @@ ELSEWHERE = {
     "The console": {"The graph": "test_500_executors_are_drawn_with_no_box_on_another"},
 }
 
-PLUGIN = "Only a component written in C++ can reach it, and no test plug-in does"
-COMPILER = "The compiler checks it, so the program never sees it"
 BILLIONS = "Billions of entries take tens of GiB, and a test may use 3"
 
 UNTRIED = {
-    "Tuples": {"A source's position": PLUGIN},
     "Windows": {"Keys in a task": BILLIONS, "Summaries or held tuples in a task": BILLIONS},
     "Channels": {"Records in a channel's life": "At ten million a second, it takes 228 years"},
-    "The C++ API": {
-        "Keys in a task": BILLIONS,
-        "A packed value": PLUGIN,
-        "A key and its string": PLUGIN,
-        "Keys of a `MultiCountMetric`": PLUGIN,
-        "Tuples in a `Batch`": PLUGIN,
-    },
-    "Packed objects": {
-        "A packed object": PLUGIN,
-        "Fields of an aggregate": COMPILER,
-        "Types within types": COMPILER,
-    },
+    "The C++ API": {"Keys in a task": BILLIONS},
     "The link": {
         "Round trip": "Past it, the nodes wait for each other and name no cause, so a case would fail",
         "Earlier processes of a node that a core remembers": "It takes over 1,024 restarts of a node, and the challenge then keeps out the same packets",

@@ -1,9 +1,14 @@
+# A project needs the sanitizer's runtime to link with libraries that were built with one.
+if(MILLRACE_SANITIZE)
+  set(toolchain "CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=-fsanitize=${MILLRACE_SANITIZE}")
+endif()
+
 function(release_tests label)
   foreach(class ${ARGN})
     add_test(NAME Release.${class} COMMAND python3 -B -W ignore -m unittest release_test.${class})
     set_tests_properties(Release.${class} PROPERTIES
       TIMEOUT 900 LABELS ${label}
-      ENVIRONMENT "MILLRACE=$<TARGET_FILE:millrace>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}")
+      ENVIRONMENT "MILLRACE=$<TARGET_FILE:millrace>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR};${toolchain}")
   endforeach()
 endfunction()
 

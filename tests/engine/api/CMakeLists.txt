@@ -1,5 +1,5 @@
 millrace_test(serializers
-  SOURCES serializer_plan_test.cpp serializers_test.cpp
+  SOURCES serializer_plan_test.cpp serializer_limits_test.cpp serializers_test.cpp
   LIBS millrace_plugins topo_test_support)
 millrace_fuzzer(unpack SOURCES unpack_fuzz.cpp LIBS millrace_api)
 millrace_fuzzer(library SOURCES library_fuzz.cpp LIBS millrace_plugins)
