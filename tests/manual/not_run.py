@@ -13,7 +13,7 @@ NOT_RUN = {
     "sudo cmake --install build": "changes the host; the release tests install to a prefix of their own",
     "cmake -S shop -B shop/build && cmake --build shop/build": "needs an installation; the release tests run it",
     "ctest --test-dir shop/build": "likewise",
-    "sudo systemctl enable --now millrace-coordinator millrace-supervisor": "needs systemd",
+    "sudo systemctl enable --now millrace-coordinator millrace-supervisor": "needs systemd, which tests/release/in-clean-roots boots",
     "lspci -D | grep -i ethernet": "needs a NIC",
     "cat /sys/bus/pci/devices/0000:81:00.0/local_cpulist": "needs that NIC",
     "ip link set enp129s0f0 down": "takes a NIC down",
