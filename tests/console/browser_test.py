@@ -70,7 +70,7 @@ class Page(ConsoleCase):
             lambda: 0.3 < self.shown_capacity("enrich") < 0.7 and not self.page.texts(".verdict"),
             90,
         )
-        self.assertGreater(self.get("/v1/topologies/shop/components/enrich")["now"]["in"], 505)
+        self.until(lambda: self.get("/v1/topologies/shop/components/enrich")["now"]["in"] > 505)
         self.choose("[data-action=theme]")
         self.assertEqual(
             self.page.run("return getComputedStyle(document.body).backgroundColor"),

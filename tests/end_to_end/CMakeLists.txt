@@ -21,7 +21,7 @@ add_dependencies(trades_test millrace)
 millrace_test(feed_bars SOURCES feed_test.cpp LIBS sandbox nlohmann_json::nlohmann_json)
 
 add_test(NAME NumaGuest.ThreadsAndPoolsAreNearTheNics
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/numa_guest_test.sh $<TARGET_FILE:millrace>)
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/numa_guest_test.sh $<TARGET_FILE:millrace> ${MILLRACE_SANITIZE})
 set_tests_properties(NumaGuest.ThreadsAndPoolsAreNearTheNics
                      PROPERTIES LABELS slow TIMEOUT 1200 RUN_SERIAL ON)
 

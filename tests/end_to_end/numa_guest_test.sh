@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: numa_guest_test.sh PROGRAM
+# Usage: numa_guest_test.sh PROGRAM [SANITIZERS]
 # In the emulated two-socket server of scripts/numa-guest, two nodes exchange tuples over its two
 # vfio-pci NICs, and the guest's kernel says where their threads and their memory are.
 set -euo pipefail
@@ -8,10 +8,12 @@ export LC_ALL=C
 # The NICs are on NUMA node 1, which has CPUs 2 and 3. A CPU of each NUMA node is isolated, so only
 # the NICs can account for the choice of 2 over 1.
 if [[ $1 != --inside ]]; then
+  # Shadow memory takes all the addresses that a narrower IOMMU can map.
+  if [[ -n ${2:-} ]]; then export IOMMU_BITS=48; fi
   KERNEL_ARGUMENTS=isolcpus=1,3 LIMIT_S=800 exec "$(dirname -- "$0")/../../scripts/numa-guest" \
-    "$(printf '%q ' "$(realpath -- "$0")" --inside "$(realpath -- "$1")")"
+    "$(printf '%q ' "$(realpath -- "$0")" --inside "$(realpath -- "$1")" "${2:-}")"
 fi
-millrace=$2
+millrace=$2 sanitizers=$3
 cd "$TMPDIR"
 
 fail() {
@@ -49,7 +51,9 @@ check_memory() {
       sort | uniq -c >"maps-$pid.log"
     expect "NUMA nodes of its huge pages" 1 "$(numa_nodes "$pid" ' huge ')"
     expect "NUMA nodes of DPDK's pools" 1 "$(numa_nodes "$pid" 'memfd:.* huge ')"
-    expect "NUMA nodes of its arenas" 1 "$(numa_nodes "$pid" ' prefer:[0-9]+ anon=')"
+    if [[ -z $sanitizers ]]; then # They replace jemalloc.
+      expect "NUMA nodes of its arenas" 1 "$(numa_nodes "$pid" ' prefer:[0-9]+ anon=')"
+    fi
     rm "maps-$pid.log"
   done
 }

@@ -5,7 +5,7 @@ import unittest
 from pathlib import Path
 
 from limits_cases import CASES
-from limits_rig import IS_SANITIZED, MIB, SLOWDOWN, run
+from limits_rig import DATA_BYTES, IS_SANITIZED, MIB, SLOWDOWN, run
 from not_tried import ELSEWHERE, UNTRIED
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -52,7 +52,10 @@ class Inventory(unittest.TestCase):
 
 class Section(unittest.TestCase):
     def attempt(self, limit, size):
-        outcome = run(limit.job(size), limit.seconds * SLOWDOWN)
+        job = limit.job(size)
+        if IS_SANITIZED and job.data_bytes < DATA_BYTES and size > limit.most:
+            self.skipTest("a sanitizer ends the program when memory runs out")
+        outcome = run(job, limit.seconds * SLOWDOWN)
         text = outcome.output
         shown = text if len(text) < 900 else f"{text[:500]} ... {text[-400:]}"
         is_past = size > limit.most and limit.says is not None

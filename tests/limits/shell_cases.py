@@ -3,7 +3,7 @@
 import json
 
 from jobs import HUGE, SHELL, About, helper, names, nested, output_in, start, topology
-from limits_rig import KIB, MIB, Job, Limit, await_that, repeated
+from limits_rig import KIB, MIB, SLOWDOWN, Job, Limit, await_that, repeated
 
 END = "\nend\n"
 
@@ -50,7 +50,7 @@ def hoarding(count):
             "time_limit": "1m",
         },
         {"type": "shell", "command": helper("hoarder.py", count)},
-        config={"message_timeout": "1h", "stop_timeout": "1s"},
+        config={"message_timeout": "1h", "stop_timeout": f"{SLOWDOWN}s"},
     )
     return Job("run t.yaml --console PORT", {"t.yaml": text}, wait)
 

@@ -1,6 +1,6 @@
 # A project needs the sanitizer's runtime to link with libraries that were built with one.
 if(MILLRACE_SANITIZE)
-  set(toolchain "CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=-fsanitize=${MILLRACE_SANITIZE}")
+  set(toolchain "MILLRACE_SANITIZE=${MILLRACE_SANITIZE};CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=-fsanitize=${MILLRACE_SANITIZE}")
 endif()
 
 function(release_tests label)
@@ -14,3 +14,7 @@ endfunction()
 
 release_tests(quick Verbs)
 release_tests(slow Installed OldCpu)
+if(MILLRACE_SANITIZE)
+  # Its emulator cannot map a sanitizer's shadow memory.
+  set_tests_properties(Release.OldCpu PROPERTIES DISABLED TRUE)
+endif()

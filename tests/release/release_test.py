@@ -69,7 +69,8 @@ class Installed(Case):
         self.call("cmake", "-S", "test", "-B", "build", f"-DCMAKE_PREFIX_PATH={self.prefix}")
         self.call("cmake", "--build", "build", "--parallel", "2")
         self.assertIn("0 tests failed out of 2", self.call("ctest", "--test-dir", "build"))
-        self.assertIn("libjemalloc", self.call("objdump", "-p", "build/shout_test"))
+        if not os.environ.get("MILLRACE_SANITIZE"):
+            self.assertIn("libjemalloc", self.call("objdump", "-p", "build/shout_test"))
 
     def test_the_units_the_man_page_and_the_completions(self):
         for name in ("agent@", "coordinator", "supervisor"):
