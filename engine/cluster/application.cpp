@@ -1,6 +1,6 @@
 #include "engine/cluster/application.h"
 
-#include "engine/cluster/json.h"
+#include "engine/cluster/json_members.h"
 
 namespace millrace::topo {
 

@@ -12,10 +12,6 @@ struct nlohmann::adl_serializer<std::optional<T>> {
   }
 };
 
-/// Members that are missing keep their defaults, and unknown ones are passed over, so that a later
-/// release may add some.
-#define MILLRACE_JSON NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
-
 namespace millrace::cluster {
 
 using Json = nlohmann::json;

@@ -7,7 +7,7 @@
 #include <array>
 
 #include "engine/cluster/etcd.h"
-#include "engine/cluster/json.h"
+#include "engine/cluster/json_members.h"
 #include "topo/values.h"
 
 namespace millrace::topo {
@@ -64,6 +64,11 @@ void check(const Host& host) {
 // Its names become paths, and its workers are looked up by their place among its needs.
 void check(const Record& record) {
   const auto is_named = [](const Worker& worker) { return topo::is_valid_name(worker.node); };
+  const auto is_time = [](double seconds) {
+    return seconds >= 0 && seconds < seconds_of(Duration::max());
+  };
+  if (!is_time(record.wait_seconds) || !is_time(record.setup.shape.message_timeout_seconds))
+    throw std::runtime_error("it has a time that is out of range");
   if (!is_cluster_name(record.name) || !is_cluster_name(record.id) ||
       !std::ranges::all_of(record.workers, is_named) ||
       (record.has_workers() && record.workers.size() != record.setup.shape.needs.size()))
@@ -102,7 +107,7 @@ std::string encode(const T& value) {
 template <typename T>
 T decode(std::string_view text) try {
   const Json json = parse_json(text);
-  if (json.value("version", 0) != kRecordVersion)
+  if (json.value("version", Json()) != kRecordVersion)
     throw std::runtime_error("it is of another release");
   T value = json.get<T>();
   check(value);

@@ -61,6 +61,23 @@ TEST(ClusterFormats, OfVersion1AreRead) {
   EXPECT_TRUE(draft.state);
 }
 
+TEST(ClusterFormats, RefuseANumberThatDoesNotFit) {
+  const auto decoding = [](const std::string& member) {
+    return [=] { decode<Record>(R"({"version":1,)" + member + '}'); };
+  };
+  for (const std::string number : {"1e34", "4294967297", "-1", "1.5"}) {
+    for (const std::string& member :
+         {R"("setup":{"workers":)" + number + '}', R"("setup":{"tasks":{"a":)" + number + "}}",
+          R"("workers":[{"cpus":[)" + number + "]}]"}) {
+      EXPECT_THAT(decoding(member),
+                  ::testing::ThrowsMessage<std::runtime_error>(ContainsRegex("out of range")))
+          << member;
+    }
+  }
+  EXPECT_THAT(decoding(R"("wait_seconds":1e34)"),
+              ::testing::ThrowsMessage<std::runtime_error>(ContainsRegex("out of range")));
+}
+
 // A supervisor that is upgraded adopts the workers of the release before.
 class WorkersFolderOfVersion1 : public ::testing::Test {
  protected:

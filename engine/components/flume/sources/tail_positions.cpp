@@ -18,11 +18,22 @@ constexpr int kVersion = 1;
 constexpr size_t kMaxFileBytes = 256 * kMiB;
 constexpr std::string_view kOwnSuffix = ".millrace";
 
+/// Throws for any other number, which the library would cast.
+uint64_t unsigned_in(const Json& number) {
+  return number.get_ref<const Json::number_unsigned_t&>();
+}
+
+/// Java writes one with the top bit set as a negative number.
+uint64_t inode_in(const Json& number) {
+  return number.is_number_integer() ? number.get<uint64_t>() : unsigned_in(number);
+}
+
 std::vector<TailPosition> positions_in(const Json& list) {
   std::vector<TailPosition> positions;
   for (const Json& entry : list.get_ref<const Json::array_t&>()) {
-    positions.push_back({entry.at("inode"), entry.at("file"), {entry.at("pos")}});
-    if (entry.contains("hash")) positions.back().mark.hash = entry.at("hash");
+    positions.push_back(
+        {inode_in(entry.at("inode")), entry.at("file"), {unsigned_in(entry.at("pos"))}});
+    if (entry.contains("hash")) positions.back().mark.hash = unsigned_in(entry.at("hash"));
   }
   return positions;
 }
