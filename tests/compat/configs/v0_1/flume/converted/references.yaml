@@ -49,7 +49,7 @@ bolts:
     from: {component: r.f2, grouping: forward}
   r.f4:
     type: static
-    value: ${word}
+    value: ${word_2}
     from: {component: r.f3, grouping: forward}
   k:
     type: discard
