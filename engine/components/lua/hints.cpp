@@ -56,6 +56,7 @@ std::optional<std::string> syntax_hint(std::string_view message, int line,
     if (auto hint = look_up(kSyntaxHints, token.text)) return hint;
   }
   if (message.ends_with("near '='")) return "write `==` to compare";
+  if (message.ends_with("near '#'")) return "write `--` to begin a comment";
   return std::nullopt;
 }
 

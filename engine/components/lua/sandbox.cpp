@@ -20,7 +20,9 @@ StatePointer new_state() {
 
 bool load(lua_State* state, std::string_view code, std::string_view name) {
   const std::string label = fmt::format("={}", name);
-  return luaL_loadbufferx(state, code.data(), code.size(), label.c_str(), "t") == 0;
+  // LuaJIT would skip a BOM and a line of `#` at the very start, which our checks take for code.
+  const std::string text = fmt::format(" {}", code);
+  return luaL_loadbufferx(state, text.data(), text.size(), label.c_str(), "t") == 0;
 }
 
 void run_trusted(lua_State* state, std::string_view code, int arguments) {

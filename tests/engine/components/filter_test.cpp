@@ -148,6 +148,14 @@ TEST(FilterCheck, KnowsWhatInitShares) {
   EXPECT_THAT(problems_of("f()", ", init: function f("), only_problem("in `init`"));
 }
 
+// The quote would hide the loop from the time limit.
+TEST(FilterCheck, SkipsNoFirstLineOfInit) {
+  EXPECT_THAT(problems_of("true", R"(, init: "# don't\nwhile true do end")"),
+              only_problem("write `--` to begin a comment"));
+  EXPECT_THAT(problems_of("true", R"(, init: "\uFEFF#'\nwhile true do end")"),
+              only_problem("in `init`"));
+}
+
 TEST(FilterCheck, RefusesInputsThatDiffer) {
   EXPECT_THAT(problems("filter", "where: a > 1", {{"a"}, {"a"}}), IsEmpty());
   EXPECT_THAT(problems("filter", "where: a > 1", {{"a"}, {"a", "b"}}),

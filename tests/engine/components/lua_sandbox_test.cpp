@@ -53,7 +53,7 @@ TEST(LuaSandbox, CheckSaysWhatToAllow) {
   EXPECT_THAT(advice("io.popen(x)", "allow: [files]"), only_problem("allow: [process]"));
   EXPECT_THAT(advice("io.open(x)", "allow: [process]"), only_problem("allow: [files]"));
   EXPECT_THAT(advice("require('ffi')", "allow: [files, process]"), only_problem("cannot use it"));
-  EXPECT_THAT(advice("\x1bLJ\x02"), only_problem("wrong mode"));
+  EXPECT_THAT(advice("\x1bLJ\x02"), only_problem("char(27)"));  // Bytecode is never loaded.
 }
 
 TEST(LuaSandbox, FilesAndProcessesNeedPermission) {
@@ -211,6 +211,8 @@ TEST(LuaProperty, TheLexerSeesTheLoopsThatLuaJitSees) {
                               "\r",
                               "1e-",
                               "0x",
+                              "#",
+                              "\xef\xbb\xbf",
                               ".",
                               "\\z",
                               " "};
