@@ -79,8 +79,8 @@ bool loads_in_a_child(const std::string& xml, hwloc_topology* topology) {
   const pid_t child = fork();
   if (child == 0) {
     prctl(PR_SET_DUMPABLE, 0);
-    std::signal(SIGSEGV,
-                SIG_DFL);  // A crash here is an answer, and nothing for a handler to report.
+    // A crash here is an answer, and nothing for a handler to report.
+    std::signal(SIGSEGV, SIG_DFL);
     dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
     alarm(kMostLoadSeconds);
     _exit(load(xml, topology) ? 0 : 1);

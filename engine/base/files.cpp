@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
+#include <climits>
 #include <filesystem>
 #include <system_error>
 
@@ -35,7 +36,9 @@ struct stat stat_of(const FileDescriptor& file, const std::string& path) {
 
 std::optional<struct stat> find_file(const std::string& path) {
   if (struct stat status{}; stat(path.c_str(), &status) == 0) return status;
-  if (errno != ENOENT && errno != ENOTDIR) throw_file_error("examine", path);
+  const bool has_impossible_name = errno == ENAMETOOLONG && path.size() < PATH_MAX;
+  if (errno != ENOENT && errno != ENOTDIR && !has_impossible_name)
+    throw_file_error("examine", path);
   return std::nullopt;
 }
 

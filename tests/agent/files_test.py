@@ -315,6 +315,12 @@ class Spooldir(Case):
         self.put("in/a", b"2\n")
         self.assertEqual([body for _, body in self.await_events(2)], [b"1", b"2"])
 
+    def test_a_name_too_long_for_its_marker_is_read_and_named(self):
+        self.put("n" * 250, b"1\n", age=1)
+        agent = self.start(conf(SPOOL + "trackingPolicy=tracker_dir"))
+        self.until(lambda: "File name too long" in agent.log)
+        self.assertEqual([body for _, body in self.await_events(1)], [b"1"])
+
     def test_long_lines_are_cut_alike_across_pieces(self):
         self.put("a", ("é" * 300_001 + "\n").encode())
         self.start(conf(SPOOL + "deserializer.maxLineLength=1000"))

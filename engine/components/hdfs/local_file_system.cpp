@@ -1,5 +1,6 @@
 #include <fcntl.h>
 
+#include <climits>
 #include <cstdio>
 #include <system_error>
 
@@ -16,10 +17,9 @@ void sync(const FileDescriptor& file, const std::string& path) {
 }
 
 std::optional<uint64_t> length_of(const std::string& path) {
-  struct stat status{};
-  if (stat(path.c_str(), &status) == 0) return status.st_size;
-  if (errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG) throw_file_error("find", path);
-  return std::nullopt;
+  if (path.size() >= PATH_MAX) return std::nullopt;  // It cannot have been created.
+  const std::optional<struct stat> status = find_file(path);
+  return status ? std::optional<uint64_t>(status->st_size) : std::nullopt;
 }
 
 class LocalFileSystem final : public FileSystem {

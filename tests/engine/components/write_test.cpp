@@ -3,7 +3,9 @@
 
 #include <cmath>
 #include <csignal>
+#include <filesystem>
 
+#include "engine/components/files/staging.h"
 #include "net/reactor.h"
 #include "tests/engine/components/support.h"
 
@@ -259,6 +261,13 @@ TEST_F(Write, AFailureNamesItsCauseAndAcksNothing) {
   Pipe pipe;
   pipe.reader = {};
   EXPECT_THAT(error_for(Pipe::path_of(pipe.writer)), HasSubstr("Broken pipe"));
+}
+
+TEST_F(Write, AStagingAreaThatIsOutOfReachIsNotTakenForEmpty) {
+  const StagingArea area(scratch.path("state"), "out", {});
+  EXPECT_NO_THROW(area.remove_all());
+  std::filesystem::create_symlink("state", scratch.path("state"));
+  EXPECT_THAT(fatal_error([&] { area.remove_all(); }), HasSubstr("cannot list"));
 }
 
 TEST_F(Write, RefusesOptionsThatCannotWork) {

@@ -1,9 +1,11 @@
 // Sources that make blocking calls, and the spout that runs them off the cores.
 #pragma once
 
+#include <concepts>
 #include <functional>
 #include <memory>
 #include <string>
+#include <system_error>
 #include <vector>
 
 #include "engine/components/flume/base/event.h"
@@ -26,6 +28,18 @@ struct Harvest {
   Duration pause{};  // Until the next fetch.
   bool is_exhausted = false;
 };
+
+/// Whether `step` went through. If a call to the system failed in it, that is added to `problems`.
+template <std::invocable Step>
+bool attempt(std::vector<std::string>& problems, Step step) {
+  try {
+    step();
+    return true;
+  } catch (const std::system_error& error) {
+    problems.emplace_back(error.what());
+    return false;
+  }
+}
 
 /// All calls but `descriptor` come on one thread, and may block.
 class Producer {

@@ -9,6 +9,8 @@
 #include <filesystem>
 #include <random>
 
+#include "engine/components/flume/sources/producer.h"
+
 namespace millrace::flume {
 namespace {
 
@@ -102,13 +104,15 @@ std::vector<Spooled> SpoolFolder::list(std::vector<std::string>& problems) {
 }
 
 void SpoolFolder::gather(const std::string& directory, int depth, std::vector<Spooled>& files,
-                         std::vector<std::string>& problems) try {
-  for (const DirectoryEntry& entry : list_directory(directory)) {
+                         std::vector<std::string>& problems) {
+  std::vector<DirectoryEntry> entries;
+  attempt(problems, [&] { entries = list_directory(directory); });
+  for (const DirectoryEntry& entry : entries) {
     if (entry.name.starts_with('.') || (entry.name.ends_with(suffix_) && !entry.may_be_directory) ||
         (ignored_ && is_found(*ignored_, entry.name)))
       continue;
     const std::string path = directory + entry.name;
-    try {
+    attempt(problems, [&] {
       if (is_recursive_ && entry.may_be_directory && depth < kMaxDepth && path + '/' != trackers_ &&
           fs::is_directory(fs::symlink_status(path))) {
         gather(path + '/', depth + 1, files, problems);
@@ -116,12 +120,8 @@ void SpoolFolder::gather(const std::string& directory, int depth, std::vector<Sp
                  (!included_ || is_found(*included_, entry.name))) {
         if (std::optional<Spooled> file = find_unread(path)) files.push_back(std::move(*file));
       }
-    } catch (const std::system_error& error) {
-      problems.emplace_back(error.what());
-    }
+    });
   }
-} catch (const std::system_error& error) {
-  problems.emplace_back(error.what());
 }
 
 std::optional<Spooled> SpoolFolder::find_unread(const std::string& path) const {

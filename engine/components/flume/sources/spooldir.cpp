@@ -44,20 +44,12 @@ class Spooldir final : public Producer {
   }
 
   void record_progress(Harvest& harvest, bool is_last) override {
-    const auto tolerantly = [&](auto step) {
-      try {
-        step();
-        return true;
-      } catch (const std::system_error& error) {
-        harvest.problems.emplace_back(error.what());
-        return false;
-      }
-    };
-    std::erase_if(stored_files_,
-                  [&](const Spooled& file) { return tolerantly([&] { complete(file); }); });
+    std::erase_if(stored_files_, [&](const Spooled& file) {
+      return attempt(harvest.problems, [&] { complete(file); });
+    });
     if (position_ == tracked_ || (position_ && !is_last && Clock::now() < next_tracking_)) return;
     next_tracking_ = Clock::now() + kTrackerInterval;
-    tolerantly([&] {
+    attempt(harvest.problems, [&] {
       position_
           ? replace_file(tracker_path(),
                          encode_tracker({folder_.tracked_name(position_->path), position_->mark}))

@@ -81,11 +81,7 @@ class Taildir final : public Producer {
     }
     while (!unread_.empty() && !harvest.is_full()) {
       bool is_done = true;
-      try {
-        is_done = !read_piece(unread_.back(), harvest);
-      } catch (const std::system_error& error) {
-        harvest.problems.emplace_back(error.what());
-      }
+      attempt(harvest.problems, [&] { is_done = !read_piece(unread_.back(), harvest); });
       if (is_done) leave_file();
     }
     if (buffer_.capacity() > kMaxIdleBufferBytes) std::string().swap(buffer_);
@@ -106,12 +102,10 @@ class Taildir final : public Producer {
     lines_in_turn_ = 0;
     scan(harvest);
     for (const File& file : unread_) {
-      try {
+      attempt(harvest.problems, [&] {
         if (open_files_ < max_open_files_ && !file->descriptor.is_open() && file->open())
           ++open_files_;
-      } catch (const std::system_error& error) {
-        harvest.problems.emplace_back(error.what());
-      }
+      });
     }
   }
 
@@ -143,15 +137,11 @@ class Taildir final : public Producer {
     has_cut_turn_ = false;
     std::set<uint64_t> known;
     for (const auto& [id, file] : files_) known.insert(id.second);
-    std::set<std::string>
-        unlisted;  // Directories and files that may be there, but are out of reach.
+    // Directories and files that may be there, but are out of reach.
+    std::set<std::string> unlisted;
     for (size_t group = 0; group < groups_.size(); ++group) {
-      try {
-        scan_group(group, known, unlisted, harvest);
-      } catch (const std::system_error& error) {
-        harvest.problems.emplace_back(error.what());
+      if (!attempt(harvest.problems, [&] { scan_group(group, known, unlisted, harvest); }))
         unlisted.insert(groups_[group].directory);
-      }
     }
     // Those of a disk that is not mounted yet are kept.
     std::erase_if(unclaimed_, [&](const auto& entry) {
@@ -174,12 +164,7 @@ class Taildir final : public Producer {
         continue;
       const std::string path = group.directory + entry.name;
       std::optional<struct stat> status;
-      try {
-        status = find_file(path);
-      } catch (const std::system_error& error) {
-        harvest.problems.emplace_back(error.what());
-        unlisted.insert(path);
-      }
+      if (!attempt(harvest.problems, [&] { status = find_file(path); })) unlisted.insert(path);
       if (!status || !S_ISREG(status->st_mode)) continue;
       const TailedFile::Id id{status->st_dev, status->st_ino};
       const auto found = files_.find(id);
