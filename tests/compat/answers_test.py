@@ -12,12 +12,14 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import time
 import urllib.error
 import urllib.request
 
 from services import Cluster
+from services.base import free_port
 
 import surface
 from compat_rig import FORMATS, HERE, MILLRACE, Case, frozen, shape_of
@@ -113,14 +115,16 @@ class ScriptCase(Case):
 
 
 class Routes(ScriptCase):
+    def launch(self, *words, log):
+        with log.open("w") as file:
+            process = subprocess.Popen([MILLRACE, *words], cwd=self.home, stderr=file)
+        self.addCleanup(process.wait, 60)
+        self.addCleanup(process.kill)
+        return process
+
     def follow_in_a_run(self, script):
         log = self.home / "log"
-        with log.open("w") as file:
-            run = subprocess.Popen(
-                [MILLRACE, "run", "t.yaml", "--console", "0"], cwd=self.home, stderr=file
-            )
-        self.addCleanup(run.wait, 60)
-        self.addCleanup(run.kill)
+        run = self.launch("run", "t.yaml", "--console", "0", log=log)
         address = re.compile(r"the console is at (http[^\s\"]+)\s")
         self.until(lambda: not address.search(text := log.read_text()) and f"no console: {text}")
         self.urls[""] = address.search(log.read_text())[1].rstrip("/")
@@ -132,6 +136,22 @@ class Routes(ScriptCase):
         self.assertTrue(scripts)
         for script in scripts:
             self.follow_in_a_run(script)
+
+    def test_an_agent_keeps_flumes_counters(self):
+        shutil.copytree(FORMATS / "agent_counters_v1", self.home, dirs_exist_ok=True)
+        silent_broker = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        port, log = free_port(), self.home / "log"
+        properties = {
+            "broker": f"127.0.0.1:{silent_broker.getsockname()[1]}",
+            "flume.monitoring.type": "http",
+            "flume.monitoring.bind": "127.0.0.1",
+            "flume.monitoring.port": port,
+        }
+        flags = [f"-D{name}={value}" for name, value in properties.items()]
+        self.launch("agent", "-f", "a.conf", *flags, log=log)
+        self.until(lambda: "is starting" not in (text := log.read_text()) and f"no agent: {text}")
+        self.urls[""] = f"http://127.0.0.1:{port}"
+        self.take("GET /metrics", shape_of(json.loads((self.home / "metrics.json").read_text())))
 
     def test_verbs_that_need_no_cluster_keep_their_members(self):
         shutil.copy(FORMATS / "bench_result_v1/result.json", self.home)
