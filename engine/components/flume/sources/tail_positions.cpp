@@ -28,14 +28,36 @@ uint64_t inode_in(const Json& number) {
   return number.is_number_integer() ? number.get<uint64_t>() : unsigned_in(number);
 }
 
-std::vector<TailPosition> positions_in(const Json& list) {
+TailPosition position_in(const Json& entry) {
+  TailPosition position{
+      inode_in(entry.at("inode")), entry.at("file"), {unsigned_in(entry.at("pos"))}};
+  if (entry.contains("hash")) position.mark.hash = unsigned_in(entry.at("hash"));
+  return position;
+}
+
+/// An entry that makes no sense is left out, and `damage` says why.
+std::vector<TailPosition> positions_in(const Json& list, std::string& damage) {
   std::vector<TailPosition> positions;
   for (const Json& entry : list.get_ref<const Json::array_t&>()) {
-    positions.push_back(
-        {inode_in(entry.at("inode")), entry.at("file"), {unsigned_in(entry.at("pos"))}});
-    if (entry.contains("hash")) positions.back().mark.hash = unsigned_in(entry.at("hash"));
+    try {
+      positions.push_back(position_in(entry));
+    } catch (const Json::exception& error) {
+      damage = error.what();
+    }
   }
   return positions;
+}
+
+/// Nothing if it is no list at all.
+std::optional<std::vector<TailPosition>> flumes_positions(const std::string& text,
+                                                          std::string& damage) try {
+  // Flume leaves it empty if it dies while it writes, and so does an operator who starts afresh.
+  if (!topo::trimmed(text).empty()) return positions_in(Json::parse(text), damage);
+  damage = "the file is empty";
+  return std::vector<TailPosition>();
+} catch (const Json::exception& error) {
+  damage = error.what();
+  return std::nullopt;
 }
 
 Json as_json(const std::vector<TailPosition>& positions, bool with_hashes) {
@@ -51,19 +73,19 @@ std::string as_text(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-/// Ours are whole if Flume's file is one that they were written with. Otherwise Flume or the
-/// operator has changed it, and it keeps only the hashes of places that are still the same.
-std::vector<TailPosition> reconcile(std::vector<TailPosition> flumes, uint64_t text_hash,
-                                    const Json& own) {
+/// Ours stand if Flume's file is unreadable, or one that they were written with. Otherwise Flume or
+/// the operator has changed it, and it keeps only the hashes of places that are still the same.
+std::vector<TailPosition> reconcile(std::optional<std::vector<TailPosition>> flumes,
+                                    uint64_t text_hash, const Json& own, std::string& damage) {
   if (own.at("version") != kVersion) throw std::runtime_error("a later Millrace wrote its hashes");
-  std::vector<TailPosition> ours = positions_in(own.at("files"));
-  if (own.at("before") == text_hash || own.at("after") == text_hash) return ours;
+  std::vector<TailPosition> ours = positions_in(own.at("files"), damage);
+  if (!flumes || own.at("before") == text_hash || own.at("after") == text_hash) return ours;
   std::map<std::pair<uint64_t, uint64_t>, std::optional<uint64_t>> hashes;
   for (const TailPosition& position : ours)
     hashes[{position.inode, position.mark.offset}] = position.mark.hash;
-  for (TailPosition& position : flumes)
+  for (TailPosition& position : *flumes)
     position.mark.hash = hashes[{position.inode, position.mark.offset}];
-  return flumes;
+  return std::move(*flumes);
 }
 
 }  // namespace
@@ -75,16 +97,20 @@ std::vector<TailPosition> TailPositions::load(std::vector<std::string>& problems
   text_hash_ = hash_value(*text);
   const std::optional<std::string> own =
       read_whole_file(path_ + std::string(kOwnSuffix), kMaxFileBytes);
-  std::vector<TailPosition> positions;
+  std::string damage;
+  std::optional<std::vector<TailPosition>> positions = flumes_positions(*text, damage);
   try {
-    if (!topo::trimmed(*text).empty()) positions = positions_in(Json::parse(*text));
-    if (own) positions = reconcile(positions, text_hash_, Json::parse(*own));
+    if (own) positions = reconcile(positions, text_hash_, Json::parse(*own), damage);
   } catch (const Json::exception& error) {
+    damage = error.what();
+  }
+  is_incomplete_ = !damage.empty();
+  if (is_incomplete_) {
     problems.push_back(
         fmt::format("the positions in {} are damaged, so files may be read again: {}",
-                    topo::in_quotes(path_), error.what()));
+                    topo::in_quotes(path_), damage));
   }
-  return positions;
+  return std::move(positions).value_or(std::vector<TailPosition>());
 }
 
 void TailPositions::save(std::vector<TailPosition> positions) {

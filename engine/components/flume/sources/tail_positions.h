@@ -24,12 +24,15 @@ class TailPositions {
   std::vector<TailPosition> load(std::vector<std::string>& problems);
   /// When the file that `load` found was written.
   std::optional<Duration> written_at() const { return written_at_; }
+  /// Whether `load` may have left out a file that was being followed.
+  bool is_incomplete() const { return is_incomplete_; }
   /// Writes only if they have changed. Throws std::system_error.
   void save(std::vector<TailPosition> positions);
 
  private:
   std::string path_;
   std::optional<Duration> written_at_;
+  bool is_incomplete_ = false;
   uint64_t text_hash_ = 0;  // Of Flume's file as it is.
   std::optional<std::vector<TailPosition>> saved_;
 };

@@ -20,6 +20,7 @@ using File = std::shared_ptr<TailedFile>;
 
 constexpr size_t kMaxIdleBufferBytes = kMiB;
 constexpr Duration kLongestWithoutScan = std::chrono::seconds(1);
+constexpr Duration kLongestScan = std::chrono::minutes(1);
 
 struct Group {
   std::string directory;
@@ -195,8 +196,7 @@ class Taildir final : public Producer {
         std::make_shared<TailedFile>(TailedFile{.id = id, .path = path, .changed_at = now_});
     if (stored != end) {
       file->read = unclaimed_.extract(stored).mapped().mark;
-    } else if (!group.was_listed && scans_ == 1 && options_.boolean("skip_to_end") &&
-               !is_newer_than_positions(path)) {
+    } else if (!group.was_listed && scans_ == 1 && may_skip(path)) {
       file->read.offset = static_cast<uint64_t>(status.st_size);
     }
     file->stored = file->read;
@@ -207,6 +207,15 @@ class Taildir final : public Producer {
   bool is_newer_than_positions(const std::string& path) const {
     return positions_.written_at() &&
            born_at(path).value_or(Duration::max()) > *positions_.written_at();
+  }
+
+  /// Only if it is surely not one that an earlier run had yet to read. The positions lack a file
+  /// that came between their last scan and their writing.
+  bool may_skip(const std::string& path) const {
+    if (!options_.boolean("skip_to_end") || positions_.is_incomplete()) return false;
+    const std::optional<Duration> written_at = positions_.written_at();
+    const Duration unseen = options_.duration("max_poll_interval") + kLongestScan;
+    return !written_at || born_at(path).value_or(Duration::max()) < *written_at - unseen;
   }
 
   /// Lists it to be read if there is cause. Returns whether it is still followed.

@@ -27,5 +27,15 @@ TEST(TailPositions, AreDamagedIfANumberDoesNotFit) {
   EXPECT_EQ(problems.size(), 3);
 }
 
+TEST(TailPositions, OutlastADamagedNeighbour) {
+  const topo::test::Scratch scratch;
+  TailPositions positions(
+      scratch.write("positions", R"([{"file":"a","inode":1},{"file":"b","inode":2,"pos":7}])"));
+  std::vector<std::string> problems;
+  EXPECT_EQ(positions.load(problems), (std::vector<TailPosition>{{2, "b", {7}}}));
+  EXPECT_TRUE(positions.is_incomplete());
+  EXPECT_EQ(problems.size(), 1);
+}
+
 }  // namespace
 }  // namespace millrace::flume::test
