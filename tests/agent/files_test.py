@@ -189,6 +189,42 @@ class Taildir(Case):
         self.start(conf(TAIL + "skipToEnd=true"))
         self.assertEqual(self.await_events(1), [({}, b"new")])
 
+    def start_skipping(self, positions, seconds_later=3600):
+        """With a position file that is so much newer than the logs."""
+        written_at = time.time() + seconds_later
+        os.utime(self.write("positions.json", positions), (written_at, written_at))
+        return self.start(conf(TAIL + "skipToEnd=true"))
+
+    def test_skipping_to_the_end_passes_over_an_old_file_that_is_new_to_it(self):
+        self.append("logs/app.log", [b"old"])
+        self.start_skipping("[]")
+        self.await_positions()
+        self.append("logs/app.log", [b"new"])
+        self.assertEqual(self.await_events(1), [({}, b"new")])
+
+    def test_skipping_to_the_end_spares_what_came_after_the_last_scan(self):
+        self.append("logs/app.log", [b"unseen"])
+        self.start_skipping("[]", seconds_later=1)
+        self.assertEqual(self.await_events(1), [({}, b"unseen")])
+
+    def test_nothing_is_skipped_once_positions_are_damaged(self):
+        self.append("logs/app.log", [b"unread"])
+        for count, text in enumerate(("", '[{"inode":', '[{"inode":1,"pos":-1,"file":"a"}]'), 1):
+            (self.home / "positions.json.millrace").unlink(missing_ok=True)
+            agent = self.start_skipping(text)
+            self.assertEqual(self.await_events(count), [({}, b"unread")] * count)
+            self.stop(agent)
+            self.assertIn("are damaged", agent.log)
+
+    def test_its_own_positions_stand_in_for_unreadable_ones(self):
+        self.append("logs/app.log", [b"read"])
+        agent = self.start(conf(TAIL))
+        self.await_positions()
+        self.stop(agent)
+        self.append("logs/app.log", [b"unread"])
+        self.start_skipping('[{"inode":')
+        self.assertEqual(self.await_events(2), [({}, b"read"), ({}, b"unread")])
+
     def test_a_position_waits_for_the_channel(self):
         self.append("logs/app.log", numbered(0, 1000))
         agent = self.start(conf(TAIL, "type=memory capacity=100", avro_sink(free_port())))
@@ -315,11 +351,21 @@ class Spooldir(Case):
         self.put("in/a", b"2\n")
         self.assertEqual([body for _, body in self.await_events(2)], [b"1", b"2"])
 
-    def test_a_name_too_long_for_its_marker_is_read_and_named(self):
-        self.put("n" * 250, b"1\n", age=1)
-        agent = self.start(conf(SPOOL + "trackingPolicy=tracker_dir"))
-        self.until(lambda: "File name too long" in agent.log)
-        self.assertEqual([body for _, body in self.await_events(1)], [b"1"])
+    def read_long_names_once(self, keys, folder):
+        for age, last in enumerate("ba"):
+            self.put("n" + "é" * 125 + last, last.encode() + b"\n", age=age + 1)
+        agent = self.start(conf(SPOOL + keys))
+        self.until(lambda: len(list((self.home / folder).glob("né*é~*.COMPLETED"))) == 2)
+        self.stop(agent)
+        self.put("later", b"later\n")
+        self.start(conf(SPOOL + keys))
+        self.assertEqual([body for _, body in self.await_events(3)], [b"a", b"b", b"later"])
+
+    def test_a_name_too_long_for_the_suffix_is_shortened(self):
+        self.read_long_names_once("", "spool")
+
+    def test_a_name_too_long_for_its_marker_is_shortened(self):
+        self.read_long_names_once("trackingPolicy=tracker_dir", "spool/.flumespool")
 
     def test_long_lines_are_cut_alike_across_pieces(self):
         self.put("a", ("é" * 300_001 + "\n").encode())

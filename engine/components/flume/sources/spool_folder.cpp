@@ -5,10 +5,12 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
+#include <climits>
 #include <csignal>
 #include <filesystem>
 #include <random>
 
+#include "alloc/key.h"
 #include "engine/components/flume/sources/producer.h"
 
 namespace millrace::flume {
@@ -28,6 +30,17 @@ std::string without_doubled_slashes(std::string path) {
   const auto is_doubled = [](char one, char next) { return one == '/' && next == '/'; };
   path.erase(std::ranges::unique(path, is_doubled).begin(), path.end());
   return path;
+}
+
+/// A name that would be too long is cut, and gets a hash of the whole so that it stays its own.
+std::string with_ending(const std::string& path, const std::string& ending) {
+  const size_t start = path.rfind('/') + 1;
+  const std::string_view name = std::string_view(path).substr(start);
+  if (name.size() + ending.size() <= NAME_MAX) return path + ending;
+  const std::string tail = fmt::format("~{:016x}{}", hash_value(name), ending);
+  size_t kept = NAME_MAX - std::min<size_t>(tail.size(), NAME_MAX);
+  while (kept > 0 && (name[kept] & 0xc0) == 0x80) --kept;  // Not within a character.
+  return path.substr(0, start + kept) + tail;
 }
 
 }  // namespace
@@ -134,7 +147,7 @@ std::optional<Spooled> SpoolFolder::find_unread(const std::string& path) const {
 }
 
 std::string SpoolFolder::marker_of(const std::string& path) const {
-  return trackers_ + path.substr(root_.size()) + suffix_;
+  return with_ending(trackers_ + path.substr(root_.size()), suffix_);
 }
 
 void SpoolFolder::complete(const Spooled& file) const {
@@ -150,9 +163,9 @@ void SpoolFolder::complete(const Spooled& file) const {
     if (futimens(open_file(marker, O_WRONLY | O_CREAT).get(), times.data()) != 0)
       throw_file_error("date", marker);
   } else {
-    std::string done = path + suffix_;
+    std::string done = with_ending(path, suffix_);
     for (int copy = 1; access(done.c_str(), F_OK) == 0; ++copy)
-      done = fmt::format("{}.{}{}", path, copy, suffix_);
+      done = with_ending(path, fmt::format(".{}{}", copy, suffix_));
     if (rename(path.c_str(), done.c_str()) != 0) throw_file_error("rename", path);
   }
 }
