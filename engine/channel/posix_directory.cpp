@@ -11,6 +11,7 @@
 #include "alloc/clock.h"
 #include "alloc/log.h"
 #include "engine/channel/directory.h"
+#include "engine/channel/store.h"
 #include "net/directory_sync.h"
 #include "net/file_descriptor.h"
 
@@ -78,18 +79,22 @@ class PosixDirectory final : public Directory {
   }
 
  private:
-  /// Nothing if it is no file, or has just been removed. One that is out of reach, such as behind a
-  /// link to a disk that is not mounted, must not pass for gone: recovery would cut the log there.
+  /// Nothing if it is no file, or has just been removed. A part of the log that is behind a link to
+  /// a disk that is not mounted must not pass for gone: recovery would cut the log there.
   std::optional<uint64_t> size_of(const std::string& name) {
     struct stat status{};
     if (fstatat(fd(), name.c_str(), &status, 0) == 0) {
       return S_ISREG(status.st_mode) ? std::optional<uint64_t>(status.st_size) : std::nullopt;
     }
     const int error = errno;
-    const bool is_gone =
-        error == ENOENT && (fstatat(fd(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
-                            !S_ISLNK(status.st_mode));
-    if (!is_gone) fail_io("examine", name, error);
+    const bool is_link =
+        fstatat(fd(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISLNK(status.st_mode);
+    if (!is_link && error != ENOENT) fail_io("examine", name, error);
+    if (is_link && is_part_of_a_log(name)) {
+      fail(fmt::format("cannot follow the link '{}': {}", path_of(name),
+                       std::generic_category().message(error)),
+           "mount the disk that it leads to, or mend the link");
+    }
     return std::nullopt;
   }
 

@@ -20,11 +20,6 @@ bool has_file(Directory& directory, std::string_view name) {
   return std::ranges::count(directory.list(), name, &Directory::Entry::name) != 0;
 }
 
-bool is_part_of_a_log(std::string_view name) {
-  return parse_segment_name(name) || is_version_1_segment(name) || parse_label_name(name) ||
-         std::ranges::count(kCheckpointNames, name) != 0;
-}
-
 [[noreturn]] void fail_version(Directory& directory, uint32_t version) {
   directory.fail(fmt::format("'{}' is in format version {}, and this Millrace reads version {}",
                              directory.path_of(), version, kFormatVersion),
@@ -45,6 +40,11 @@ bool is_part_of_a_log(std::string_view name) {
 }
 
 }  // namespace
+
+bool is_part_of_a_log(std::string_view name) {
+  return parse_segment_name(name) || is_version_1_segment(name) || parse_label_name(name) ||
+         std::ranges::count(kCheckpointNames, name) != 0;
+}
 
 Store::Store(Disks disks) : disks_(std::move(disks)) {
   for (Directory* const directory : all()) directory->share_failure_with(any());

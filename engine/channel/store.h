@@ -11,6 +11,8 @@ namespace millrace::channel {
 inline constexpr std::array<std::string_view, 3> kCheckpointNames = {"checkpoint-1", "checkpoint-2",
                                                                      "checkpoint-backup"};
 
+bool is_part_of_a_log(std::string_view name);
+
 /// One directory may have several roles.
 struct Disks {
   std::string channel;

@@ -78,10 +78,20 @@ TEST_F(RealDisk, ASegmentThatIsOutOfReachIsNotTakenForLost) {
   fs::rename(segment, moved);
   for (const fs::path& target : {directory.path / "not mounted", segment}) {
     fs::create_symlink(target, segment);
-    EXPECT_THAT(fatal_error_of([&] { open(); }), HasSubstr("cannot examine '" + segment.string()));
+    const std::string error = fatal_error_of([&] { open(); });
+    EXPECT_THAT(error, HasSubstr("cannot follow the link '" + segment.string()));
+    EXPECT_THAT(error, HasSubstr("mount the disk"));
     fs::remove(segment);
   }
   fs::create_symlink(moved, segment);
+  EXPECT_EQ(Rig(open()).drain(), texts);
+}
+
+TEST_F(RealDisk, ABrokenLinkThatIsNotItsOwnStopsNothing) {
+  const Texts texts = numbered(10, 100);
+  Rig(open()).put_all(texts);
+  fs::create_symlink(directory.path / "gone", data / "journal" / "latest");
+  fs::create_symlink("loop", data / "journal" / "loop");
   EXPECT_EQ(Rig(open()).drain(), texts);
 }
 
