@@ -143,6 +143,18 @@ class Routing(Case):
             "does not name 'com.acme.Tag$Buidler'", self.run_verb("check", "a.conf", *flags).stderr
         )
 
+    def test_a_fault_in_a_lua_file_names_its_line(self):
+        self.write("a.conf", conf("type=seq interceptors=i interceptors.i.type=com.acme.Tag"))
+        for script, line, remedy in (
+            ("x = = 1", 1, "write `==`"),
+            ("local x = 1\nx = = 1\nemit(headers, body)\n", 2, "write `==`"),
+            ("#!/usr/bin/lua\nemit(headers, body)\n", 1, "write `--`"),
+        ):
+            self.write("tag.lua", script)
+            error = self.run_verb("check", "a.conf", "--map", "com.acme.Tag=tag.lua").stderr
+            self.assertIn(f"tag.lua:{line}:", error)
+            self.assertIn(remedy, error)
+
     def test_a_java_class_runs_as_a_plug_in(self):
         text = conf("type=com.acme.Source count=2 colour=red", sink="type=logger")
         agent = self.start(

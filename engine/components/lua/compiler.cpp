@@ -144,7 +144,11 @@ void Compiler::report(const Source& source, int line, const std::string& problem
   const auto breaks = static_cast<int>(std::ranges::count(source.text, '\n'));
   const int lines = breaks + (source.text.ends_with('\n') ? 0 : 1);
   Location where = source.where;
-  if (breaks > 0 && where.line > 0 && !source.is_entry) where.line += std::min(line, lines);
+  if (where.file.ends_with(".lua")) {
+    where.line = std::min(line, lines);  // The whole file is the text.
+  } else if (breaks > 0 && where.line > 0 && !source.is_entry) {
+    where.line += std::min(line, lines);
+  }
   found_.error(where, fmt::format("in `{}`: {}", source.label, problem), std::move(remedy));
 }
 

@@ -51,12 +51,13 @@ std::optional<std::string> look_up(std::span<const Hint> hints, std::string_view
 
 std::optional<std::string> syntax_hint(std::string_view message, int line,
                                        std::span<const Token> tokens) {
+  // What follows is prose, whose words would give false hints.
+  if (message.ends_with("near '#'")) return "write `--` to begin a comment";
   for (const Token& token : tokens) {
     if (token.line != line) continue;
     if (auto hint = look_up(kSyntaxHints, token.text)) return hint;
   }
   if (message.ends_with("near '='")) return "write `==` to compare";
-  if (message.ends_with("near '#'")) return "write `--` to begin a comment";
   return std::nullopt;
 }
 
