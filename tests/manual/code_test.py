@@ -15,7 +15,7 @@ UPPER = """struct Upper : BasicBolt {
 """
 # The block goes at the @, and its includes at the top.
 AROUND = {
-    "class Upper": "std::string to_upper(std::string_view);\n@",
+    "class Upper": "@",
     "void absorb(": "struct Sum : Bolt { int64_t sum_;\n@};",
     "KeyedState<": "struct Totals : Bolt {\n@};",
     "database_": "struct Book : Bolt { struct { bool is_up(); void insert(const Tuple&); } database_;\n@};",
