@@ -29,6 +29,7 @@ from rig import (
 )
 
 TAIL = "type=taildir positionFile=positions.json filegroups=g filegroups.g=logs/app\\\\.log.* writePosInterval=20 backoffSleepIncrement=5 maxBackoffSleep=10 "
+TWO_GROUPS = "filegroups=g+h filegroups.h=other/app.log "
 SPOOL = "type=spooldir spoolDir=spool pollDelay=20 "
 FORMATS = Path(__file__).parents[1] / "compat/formats"
 
@@ -172,12 +173,15 @@ class Taildir(Case):
 
     def test_hashes_of_version_1_are_read(self):
         log = self.write("logs/app.log.renamed", b"old\nnew\n")
+        self.append("other/app.log", [b"in a new group"])
         for stored in (FORMATS / "taildir_v1").iterdir():
             # A copy of the log cannot have the inode or the path that were stored.
             text = stored.read_text().replace("INODE", str(log.stat().st_ino))
             self.write(stored.name, text.replace("HOME", str(self.home)))
-        self.start(conf(TAIL))
-        self.assertEqual(self.await_events(1), [({}, b"new")])
+        agent = self.start_skipping(keys=TWO_GROUPS)
+        self.await_events(1)
+        self.stop(agent)
+        self.assertEqual(self.bodies(), [b"new"])
 
     def test_skipping_to_the_end_spares_what_came_while_stopped(self):
         self.append("logs/app.log", [b"old"])
@@ -189,22 +193,28 @@ class Taildir(Case):
         self.start(conf(TAIL + "skipToEnd=true"))
         self.assertEqual(self.await_events(1), [({}, b"new")])
 
-    def start_skipping(self, positions, seconds_later=3600):
-        """With a position file that is so much newer than the logs."""
-        written_at = time.time() + seconds_later
-        os.utime(self.write("positions.json", positions), (written_at, written_at))
-        return self.start(conf(TAIL + "skipToEnd=true"))
+    def start_skipping(self, positions=None, keys="filegroups=g "):
+        """With a position file that is much newer than the logs."""
+        if positions is not None:
+            self.write("positions.json", positions)
+        os.utime(self.home / "positions.json", (time.time() + 3600,) * 2)
+        return self.start(conf(TAIL.replace("filegroups=g ", keys) + "skipToEnd=true"))
 
-    def test_skipping_to_the_end_passes_over_an_old_file_that_is_new_to_it(self):
-        self.append("logs/app.log", [b"old"])
-        self.start_skipping("[]")
+    def test_skipping_to_the_end_passes_over_a_new_group_alone(self):
+        self.append("staged/app.log", [b"unread"])
+        self.append("other/app.log", [b"old"])
+        agent = self.start(conf(TAIL + "skipToEnd=true"))
+        self.until(lambda: (self.home / "positions.json").exists())
+        self.stop(agent)
+        (self.home / "staged").rename(self.home / "logs")
+        self.start_skipping(keys=TWO_GROUPS)
         self.await_positions()
-        self.append("logs/app.log", [b"new"])
-        self.assertEqual(self.await_events(1), [({}, b"new")])
+        self.append("other/app.log", [b"new"])
+        self.assertEqual(self.await_events(2), [({}, b"unread"), ({}, b"new")])
 
-    def test_skipping_to_the_end_spares_what_came_after_the_last_scan(self):
+    def test_skipping_to_the_end_spares_what_flume_had_not_seen(self):
         self.append("logs/app.log", [b"unseen"])
-        self.start_skipping("[]", seconds_later=1)
+        self.start_skipping("[]")
         self.assertEqual(self.await_events(1), [({}, b"unseen")])
 
     def test_nothing_is_skipped_once_positions_are_damaged(self):

@@ -154,6 +154,9 @@ class Routing(Case):
             error = self.run_verb("check", "a.conf", "--map", "com.acme.Tag=tag.lua").stderr
             self.assertIn(f"tag.lua:{line}:", error)
             self.assertIn(remedy, error)
+        self.write("tag.lua", "")
+        error = self.run_verb("check", "a.conf", "--map", "com.acme.Tag=tag.lua").stderr
+        self.assertRegex(error, "tag.lua:.* the script is empty")
 
     def test_a_java_class_runs_as_a_plug_in(self):
         text = conf("type=com.acme.Source count=2 colour=red", sink="type=logger")

@@ -49,6 +49,9 @@ void map_lua(Mapper& mapper, const std::string& path) {
   const std::optional<std::string> bytes = read_source_file(path, diagnostics);
   const std::optional<std::string> script =
       bytes ? decode_source(*bytes, path, diagnostics) : std::nullopt;
+  if (script && trimmed(*script).empty())
+    diagnostics.error({path}, "the script is empty",
+                      "write `emit(headers, body)` to pass events on");
   std::string table = "properties = {";
   for (const auto& [key, property] : mapper.under("")) {
     table += fmt::format("[{}] = {}, ", as_lua_string(key), as_lua_string(property->value));

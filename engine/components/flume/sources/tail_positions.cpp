@@ -92,7 +92,10 @@ std::vector<TailPosition> reconcile(std::optional<std::vector<TailPosition>> flu
 
 std::vector<TailPosition> TailPositions::load(std::vector<std::string>& problems) {
   const std::optional<std::string> text = read_whole_file(path_, kMaxFileBytes);
-  if (!text) return {};
+  if (!text) {
+    earlier_groups_.emplace();
+    return {};
+  }
   if (struct stat status{}; stat(path_.c_str(), &status) == 0) written_at_ = modified_at(status);
   text_hash_ = hash_value(*text);
   const std::optional<std::string> own =
@@ -100,12 +103,16 @@ std::vector<TailPosition> TailPositions::load(std::vector<std::string>& problems
   std::string damage;
   std::optional<std::vector<TailPosition>> positions = flumes_positions(*text, damage);
   try {
-    if (own) positions = reconcile(positions, text_hash_, Json::parse(*own), damage);
+    if (own) {
+      const Json json = Json::parse(*own);
+      positions = reconcile(positions, text_hash_, json, damage);
+      if (damage.empty() && json.contains("groups"))
+        earlier_groups_ = json.at("groups").get<std::set<std::string>>();
+    }
   } catch (const Json::exception& error) {
     damage = error.what();
   }
-  is_incomplete_ = !damage.empty();
-  if (is_incomplete_) {
+  if (!damage.empty()) {
     problems.push_back(
         fmt::format("the positions in {} are damaged, so files may be read again: {}",
                     topo::in_quotes(path_), damage));
@@ -113,13 +120,15 @@ std::vector<TailPosition> TailPositions::load(std::vector<std::string>& problems
   return std::move(positions).value_or(std::vector<TailPosition>());
 }
 
-void TailPositions::save(std::vector<TailPosition> positions) {
+void TailPositions::save(std::vector<TailPosition> positions,
+                         const std::vector<std::string>& groups) {
   if (positions == saved_) return;
   const std::string text = as_text(as_json(positions, false));
   const uint64_t hash = hash_value(text);
   replace_file(path_ + std::string(kOwnSuffix), as_text({{"version", kVersion},
                                                          {"before", text_hash_},
                                                          {"after", hash},
+                                                         {"groups", groups},
                                                          {"files", as_json(positions, true)}}));
   replace_file(path_, text);
   text_hash_ = hash;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,15 +25,17 @@ class TailPositions {
   std::vector<TailPosition> load(std::vector<std::string>& problems);
   /// When the file that `load` found was written.
   std::optional<Duration> written_at() const { return written_at_; }
-  /// Whether `load` may have left out a file that was being followed.
-  bool is_incomplete() const { return is_incomplete_; }
+  /// Whether it is sure that the run before did not follow this group.
+  bool is_new(const std::string& group) const {
+    return earlier_groups_ && !earlier_groups_->contains(group);
+  }
   /// Writes only if they have changed. Throws std::system_error.
-  void save(std::vector<TailPosition> positions);
+  void save(std::vector<TailPosition> positions, const std::vector<std::string>& groups);
 
  private:
   std::string path_;
   std::optional<Duration> written_at_;
-  bool is_incomplete_ = false;
+  std::optional<std::set<std::string>> earlier_groups_;
   uint64_t text_hash_ = 0;  // Of Flume's file as it is.
   std::optional<std::vector<TailPosition>> saved_;
 };

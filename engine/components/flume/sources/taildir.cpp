@@ -20,13 +20,12 @@ using File = std::shared_ptr<TailedFile>;
 
 constexpr size_t kMaxIdleBufferBytes = kMiB;
 constexpr Duration kLongestWithoutScan = std::chrono::seconds(1);
-constexpr Duration kLongestScan = std::chrono::minutes(1);
 
 struct Group {
+  std::string name;
   std::string directory;
   std::unique_ptr<Regex> pattern;
   TailedFile::Style style;
-  bool was_listed = false;
 };
 
 std::deque<Group> groups_of(const Options& options) {
@@ -35,6 +34,7 @@ std::deque<Group> groups_of(const Options& options) {
   for (const auto& [name, text] : options.pairs("groups")) {
     const size_t slash = text.rfind('/');
     Group& group = groups.emplace_back();
+    group.name = name;
     group.directory = (fs::current_path() / text.substr(0, slash + 1) / "").string();
     group.pattern = compile_whole(text.substr(slash + 1), "groups." + name);
     group.style.file_header = text_or_empty(options, "file_header");
@@ -118,7 +118,10 @@ class Taildir final : public Producer {
     for (const auto& [id, file] : files_)
       positions.push_back({id.second, file->path, file->stored});
     for (const auto& [inode, position] : unclaimed_) positions.push_back(position);
-    positions_.save(std::move(positions));
+    std::vector<std::string> names;
+    names.reserve(groups_.size());
+    for (const Group& group : groups_) names.push_back(group.name);
+    positions_.save(std::move(positions), names);
   } catch (const std::system_error& error) {
     harvest.problems.emplace_back(error.what());
   }
@@ -129,7 +132,8 @@ class Taildir final : public Producer {
       unclaimed_.emplace(position.inode, std::move(position));
   } catch (const std::runtime_error& error) {
     throw FatalError(options_.where("position_file"), error.what(),
-                     "make it readable, or remove it to read every file again");
+                     "make it readable, or remove it: every file is then read again, unless "
+                     "`skip_to_end` is on");
   }
 
   void scan(Harvest& harvest) {
@@ -158,7 +162,7 @@ class Taildir final : public Producer {
 
   void scan_group(size_t index, const std::set<uint64_t>& known, std::set<std::string>& unlisted,
                   Harvest& harvest) {
-    Group& group = groups_[index];
+    const Group& group = groups_[index];
     for (const DirectoryEntry& entry : list_directory(group.directory)) {
       const bool is_matched = is_found(*group.pattern, entry.name);
       if (!is_matched && !known.contains(entry.inode) && !unclaimed_.contains(entry.inode))
@@ -178,7 +182,6 @@ class Taildir final : public Producer {
       file->last_scan = scans_;
       file->observe(*status, now_);
     }
-    group.was_listed = true;
   }
 
   File adopt(TailedFile::Id id, const std::string& path, const struct stat& status, bool is_matched,
@@ -196,7 +199,7 @@ class Taildir final : public Producer {
         std::make_shared<TailedFile>(TailedFile{.id = id, .path = path, .changed_at = now_});
     if (stored != end) {
       file->read = unclaimed_.extract(stored).mapped().mark;
-    } else if (!group.was_listed && scans_ == 1 && may_skip(path)) {
+    } else if (may_skip(path, group)) {
       file->read.offset = static_cast<uint64_t>(status.st_size);
     }
     file->stored = file->read;
@@ -209,13 +212,10 @@ class Taildir final : public Producer {
            born_at(path).value_or(Duration::max()) > *positions_.written_at();
   }
 
-  /// Only if it is surely not one that an earlier run had yet to read. The positions lack a file
-  /// that came between their last scan and their writing.
-  bool may_skip(const std::string& path) const {
-    if (!options_.boolean("skip_to_end") || positions_.is_incomplete()) return false;
-    const std::optional<Duration> written_at = positions_.written_at();
-    const Duration unseen = options_.duration("max_poll_interval") + kLongestScan;
-    return !written_at || born_at(path).value_or(Duration::max()) < *written_at - unseen;
+  /// In a group that was followed before, a file with no position is one that is yet to be read.
+  bool may_skip(const std::string& path, const Group& group) const {
+    return scans_ == 1 && options_.boolean("skip_to_end") && positions_.is_new(group.name) &&
+           !is_newer_than_positions(path);
   }
 
   /// Lists it to be read if there is cause. Returns whether it is still followed.
@@ -324,7 +324,7 @@ ComponentType taildir_source() {
        text_option("file_header", "A header for the file's path."),
        text_option("offset_header", "A header for where the line starts."),
        flag_option("skip_to_end",
-                   "Passes over what is in the files that it finds when it first starts."),
+                   "Passes over what is in a group's files when that group is first followed."),
        count_option("lines_per_turn", "The most lines of one file before the next file's turn.",
                     nullptr, 1, 0x1p63),
        time_option("idle_timeout",

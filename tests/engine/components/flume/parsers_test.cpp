@@ -33,7 +33,7 @@ TEST(TailPositions, OutlastADamagedNeighbour) {
       scratch.write("positions", R"([{"file":"a","inode":1},{"file":"b","inode":2,"pos":7}])"));
   std::vector<std::string> problems;
   EXPECT_EQ(positions.load(problems), (std::vector<TailPosition>{{2, "b", {7}}}));
-  EXPECT_TRUE(positions.is_incomplete());
+  EXPECT_FALSE(positions.is_new("group"));
   EXPECT_EQ(problems.size(), 1);
 }
 
